@@ -1,0 +1,61 @@
+/* Operations on tensors. They follow NumPy and PyTorch: operands broadcast, and negative axes count
+ * from the end. A result is shared unless one party knows all its operands. */
+#ifndef TACIT_OPS_H
+#define TACIT_OPS_H
+
+#include "tensor.h"
+
+typedef tacit_shape tacit_axes;
+#define TACIT_AXES(...) TACIT_SHAPE(__VA_ARGS__)
+#define TACIT_ALL_AXES TACIT_SCALAR
+
+TACIT_API tacit_tensor tacit_add(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_sub(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_mul(tacit_tensor a, tacit_tensor b);
+/* The divisor must be a public input or scalar. The result is real. */
+TACIT_API tacit_tensor tacit_div(tacit_tensor a, tacit_tensor divisor);
+TACIT_API tacit_tensor tacit_neg(tacit_tensor x);
+/* As numpy.matmul: vectors, matrices and broadcast batches of matrices. */
+TACIT_API tacit_tensor tacit_matmul(tacit_tensor a, tacit_tensor b);
+
+/* Comparisons give booleans, which count as 0 and 1 in arithmetic. */
+TACIT_API tacit_tensor tacit_lt(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_le(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_gt(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_ge(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_eq(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_ne(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_where(tacit_tensor condition, tacit_tensor if_true,
+                                   tacit_tensor if_false);
+TACIT_API tacit_tensor tacit_maximum(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_minimum(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_relu(tacit_tensor x);
+/* Either bound may be infinite. If low > high, every value becomes high. */
+TACIT_API tacit_tensor tacit_clip(tacit_tensor x, double low, double high);
+
+TACIT_API tacit_tensor tacit_sum(tacit_tensor x, tacit_axes axes, bool keep_dims);
+TACIT_API tacit_tensor tacit_mean(tacit_tensor x, tacit_axes axes, bool keep_dims);
+TACIT_API tacit_tensor tacit_max(tacit_tensor x, tacit_axes axes, bool keep_dims);
+/* Integers. A tie goes to the first index. */
+TACIT_API tacit_tensor tacit_argmax(tacit_tensor x, int axis, bool keep_dims);
+
+/* One dimension may be -1, and is then inferred. */
+TACIT_API tacit_tensor tacit_reshape(tacit_tensor x, tacit_shape shape);
+/* Merges the dimensions from `first_axis` on. */
+TACIT_API tacit_tensor tacit_flatten(tacit_tensor x, int first_axis);
+TACIT_API tacit_tensor tacit_squeeze(tacit_tensor x, int axis);
+TACIT_API tacit_tensor tacit_unsqueeze(tacit_tensor x, int axis);
+TACIT_API tacit_tensor tacit_transpose(tacit_tensor x, int axis_a, int axis_b);
+TACIT_API tacit_tensor tacit_permute(tacit_tensor x, tacit_axes order);
+TACIT_API tacit_tensor tacit_broadcast(tacit_tensor x, tacit_shape shape);
+/* Python's x[start:stop:step] along one axis. INT64_MAX and INT64_MIN reach the ends. */
+TACIT_API tacit_tensor tacit_slice(tacit_tensor x, int axis, int64_t start, int64_t stop,
+                                   int64_t step);
+/* Picks positions along one axis by public indices; negative ones count from the end. */
+TACIT_API tacit_tensor tacit_take(tacit_tensor x, int axis, const int64_t *indices, size_t count);
+TACIT_API tacit_tensor tacit_concat(const tacit_tensor *parts, size_t count, int axis);
+/* Adds copies of `fill`, a tensor of one element or TACIT_NONE for zero, along one axis. */
+TACIT_API tacit_tensor tacit_pad(tacit_tensor x, int axis, int64_t before, int64_t after,
+                                 tacit_tensor fill);
+
+#endif

@@ -1,0 +1,68 @@
+/* A party is one process's place in a computation, from tacit_join to tacit_leave.
+ *
+ * Every party runs the same calls. One thread uses a party at a time. The first failure sticks:
+ * later calls do nothing, so one check after many calls is enough. The library never prints or
+ * aborts. */
+#ifndef TACIT_PARTY_H
+#define TACIT_PARTY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "status.h"
+
+#define TACIT_MAX_PARTIES 16
+/* In place of a rank: known to, or opened to, every party. */
+#define TACIT_ALL (-1)
+
+typedef struct tacit_party tacit_party;
+
+enum { TACIT_DEVICE_DEFAULT = 0, TACIT_DEVICE_CPU = 1, TACIT_DEVICE_CUDA = 2 };
+
+/* Zero is the default for every field. Write TACIT_OPTIONS(.frac_bits = 20). */
+typedef struct tacit_options {
+    uint32_t size;
+    uint32_t frac_bits; /* 8 to 24; 16 by default */
+    uint32_t device;    /* TACIT_DEVICE_*; by default the launcher's choice, or else the CPU */
+    uint32_t threads;   /* by default this process's share of the cores */
+    /* Not 0: stand in for this many parties, in the clear and in this one process, and fail at the
+     * first operation that leaves its range. */
+    uint32_t simulated_parties;
+    uint32_t reserved;
+    double timeout_seconds;      /* how long a peer may be silent; 60 by default */
+    double busy_timeout_seconds; /* how long a live peer may keep us waiting; 60 timeouts */
+} tacit_options;
+#define TACIT_OPTIONS(...) (&(const tacit_options){.size = sizeof(tacit_options), __VA_ARGS__})
+
+/* Connects to the processes that `tacit launch` started; `options` may be NULL. Even on failure
+ * *party is set, for tacit_error and tacit_leave. */
+TACIT_API TACIT_MUST_CHECK tacit_status tacit_join(tacit_party **party,
+                                                   const tacit_options *options);
+/* Says goodbye, or tells the peers of a standing failure, and frees the party and all it holds. */
+TACIT_API void tacit_leave(tacit_party *party);
+/* Waits until every party gets here, and returns the first failure of any. */
+TACIT_API TACIT_MUST_CHECK tacit_status tacit_sync(tacit_party *party);
+
+TACIT_API int tacit_rank(const tacit_party *party);
+TACIT_API int tacit_parties(const tacit_party *party);
+/* Whether this process supplies the inputs of `rank` and receives what is opened to it. */
+TACIT_API bool tacit_acts_for(const tacit_party *party, int rank);
+
+TACIT_API bool tacit_ok(const tacit_party *party);
+TACIT_API tacit_status tacit_error_code(const tacit_party *party);
+/* The first failure in words, or "". Valid until tacit_clear_error or tacit_leave. */
+TACIT_API const char *tacit_error(const tacit_party *party);
+/* Forgets a mistake found while recording, such as a wrong shape. Returns false for a failure that
+ * the peers have heard of, which is final. */
+TACIT_API bool tacit_clear_error(tacit_party *party);
+
+/* Tensors belong to the innermost scope. Ending a scope frees its tensors and ends the scopes in
+ * it. */
+typedef struct tacit_scope {
+    tacit_party *party;
+    uint64_t serial;
+} tacit_scope;
+TACIT_API tacit_scope tacit_scope_begin(tacit_party *party);
+TACIT_API void tacit_scope_end(tacit_scope scope);
+
+#endif

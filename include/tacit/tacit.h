@@ -1,0 +1,12 @@
+/* Tacit: secure multiparty computation on tensors. */
+#ifndef TACIT_TACIT_H
+#define TACIT_TACIT_H
+
+#include "files.h"
+#include "layers.h"
+#include "model.h"
+#include "ops.h"
+#include "party.h"
+#include "tensor.h"
+
+#endif

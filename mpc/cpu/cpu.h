@@ -1,0 +1,11 @@
+/* The CPU backend. */
+#ifndef MPC_CPU_CPU_H
+#define MPC_CPU_CPU_H
+
+#include "mpc/backend.h"
+
+/* `kernels` is "avx512", "avx2", "portable", or NULL for the best that this processor runs. Fails
+ * with TACIT_UNSUPPORTED for a set that it cannot run. */
+mpc_backend *cpu_backend_open(const char *kernels, int threads, mpc_error *error);
+
+#endif

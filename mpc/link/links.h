@@ -1,0 +1,48 @@
+/* Reliable, ordered, encrypted and mutually authenticated byte streams between all processes of a
+ * computation. Peers are named by rank, and the dealer's rank is the number of parties.
+ *
+ * One thread calls these. The first failure on any link is final for all of them: from then on the
+ * calls return false and say which peer failed and how. */
+#ifndef MPC_LINK_LINKS_H
+#define MPC_LINK_LINKS_H
+
+#include <stddef.h>
+
+#include "mpc/link/seat.h"
+
+typedef struct mpc_links mpc_links;
+
+/* Returns once every peer is authenticated, or fails by the seat's timeout. Takes over the seat's
+ * listen_fd either way. */
+mpc_links *links_open(mpc_seat *seat, mpc_error *error);
+
+/* Queues bytes and never waits. They are borrowed until links_wait_sent covers them, or until any
+ * call here has returned false. */
+bool links_post(mpc_links *links, int peer, const void *bytes, size_t size, mpc_error *error);
+/* How many bytes have been posted to `peer` so far. */
+uint64_t links_posted(const mpc_links *links, int peer);
+/* Waits until the first `posted` bytes for `peer` are no longer borrowed. A peer accepts a bounded
+ * window of bytes that it has not yet asked for, so this may wait for it to receive. */
+bool links_wait_sent(mpc_links *links, int peer, uint64_t posted, mpc_error *error);
+/* Waits for exactly `size` bytes. Posted bytes keep flowing meanwhile. Fails if the peer has left
+ * without sending them. */
+bool links_receive(mpc_links *links, int peer, void *bytes, size_t size, mpc_error *error);
+/* Waits until `peer` has either sent a byte or left in good order, and sets *left accordingly. Only
+ * silence limits this wait: it is for the dealer, whose parties may have long pauses. */
+bool links_wait_readable(mpc_links *links, int peer, bool *left, mpc_error *error);
+/* False if a failure is known. Never waits. */
+bool links_check(mpc_links *links, mpc_error *error);
+
+/* Bytes as handed to and taken from ZeroMQ, with all framing and encryption. */
+typedef struct {
+    uint64_t sent, received;
+} link_traffic;
+link_traffic links_traffic(const mpc_links *links, int peer);
+
+/* Ends the links and frees them; borrowed bytes are not touched afterwards. With `failure` NULL it
+ * delivers what was posted and says goodbye. Otherwise it drops what is queued, and the peers fail
+ * with TACIT_PEER_FAILED and "party R stopped: FAILURE". If the links themselves had failed first,
+ * the peers hear that cause instead, so that every process names the same culprit. */
+void links_close(mpc_links *links, const char *failure);
+
+#endif

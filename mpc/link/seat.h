@@ -1,0 +1,49 @@
+/* A seat is all that one process needs to take its place in a computation. */
+#ifndef MPC_LINK_SEAT_H
+#define MPC_LINK_SEAT_H
+
+#include <stdint.h>
+
+#include "mpc/error.h"
+
+#define MPC_MAX_PARTIES 16
+#define SEAT_KEY_BYTES 32
+#define SEAT_ADDRESS_BYTES 272
+#define SEAT_DEFAULT_TIMEOUT 60.0
+#define SEAT_TIMEOUTS_WHILE_BUSY 60.0
+/* Holds the number of an inherited descriptor from which a launched process reads its seat. */
+#define SEAT_VARIABLE "TACIT_SEAT_FD"
+
+typedef struct {
+    char address[SEAT_ADDRESS_BYTES];   /* host:port, as the others dial it */
+    uint8_t public_key[SEAT_KEY_BYTES]; /* Ed25519 */
+} seat_member;
+
+typedef struct {
+    int32_t parties;
+    int32_t rank; /* the dealer's rank is `parties` */
+    seat_member members[MPC_MAX_PARTIES + 1];
+    uint8_t secret_key[SEAT_KEY_BYTES];
+    char listen_address[SEAT_ADDRESS_BYTES]; /* empty: the member's own address */
+    int32_t listen_fd;                       /* a socket that is listening already, or -1 */
+    /* The launcher's choices, where a program makes none. Zero means the default. */
+    uint32_t device;
+    uint32_t threads;
+    double timeout_seconds;
+    double busy_timeout_seconds;
+} mpc_seat;
+
+/* Fills seats[0..parties] for a run on this machine: throw-away keys, and one close-on-exec socket
+ * each that listens on a free loopback port. */
+bool seats_make_local(int parties, mpc_seat *seats, mpc_error *error);
+/* Closes the seat's socket, if it still has one, and erases its key. */
+void seat_discard(mpc_seat *seat);
+
+/* A close-on-exec descriptor, in no file system, that holds the seat; or -1. The launcher lets one
+ * child inherit it and the seat's listen_fd, and names it in SEAT_VARIABLE. */
+int seat_export(const mpc_seat *seat, mpc_error *error);
+bool seat_is_inherited(void);
+/* Reads the inherited seat and closes its descriptor, so this works once. */
+bool seat_inherit(mpc_seat *seat, mpc_error *error);
+
+#endif

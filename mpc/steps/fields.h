@@ -1,0 +1,27 @@
+/* Addition of words that are divided into fields, with no carry from one field to the next.
+ * `field_tops` marks each field's top bit: bit 63 alone gives addition mod 2^64, and all bits give
+ * XOR. The grid is one row, and out may be one of the inputs. */
+#ifndef MPC_STEPS_FIELDS_H
+#define MPC_STEPS_FIELDS_H
+
+#include "mpc/steps/lanes.h"
+
+PORTABLE void step_add_fields(const mpc_step *step, step_part part) {
+    uint64_t tops = step->element.field_tops;
+    FOR_COLUMNS (at, part) {
+        lanes a = load(step->in[0], 0, at);
+        lanes b = load(step->in[1], 0, at);
+        store(step->out, 0, at, ((a & ~tops) + (b & ~tops)) ^ ((a ^ b) & tops));
+    }
+}
+
+PORTABLE void step_subtract_fields(const mpc_step *step, step_part part) {
+    uint64_t tops = step->element.field_tops;
+    FOR_COLUMNS (at, part) {
+        lanes a = load(step->in[0], 0, at);
+        lanes b = load(step->in[1], 0, at);
+        store(step->out, 0, at, ((a | tops) - (b & ~tops)) ^ ((a ^ ~b) & tops));
+    }
+}
+
+#endif

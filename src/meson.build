@@ -1,0 +1,3 @@
+subdir('tensor')
+subdir('io')
+subdir('onnx')

@@ -1,0 +1,31 @@
+criterion = dependency('criterion', required: get_option('tests'))
+if not criterion.found()
+  subdir_done()
+endif
+
+# Each folder adds {name: {'sources': ..., optionally 'dependencies', 'depends' and 'c_args'}}.
+suites = {}
+subdir('support')
+subdir('link')
+subdir('cuda')
+subdir('backend')
+subdir('protocols')
+subdir('tensor')
+subdir('io')
+subdir('onnx')
+subdir('cli')
+
+foreach name, suite : suites
+  program = executable(
+    'test_' + name,
+    suite['sources'],
+    c_args: [
+      '-DTEST_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+      '-DTEST_BUILD_ROOT="@0@"'.format(meson.project_build_root()),
+      suite.get('c_args', []),
+    ],
+    dependencies: [core_dep, criterion, suite.get('dependencies', [])],
+  )
+  # Criterion enforces its timeouts only with one job.
+  test(name, program, args: ['-j1'], depends: suite.get('depends', []), timeout: 900)
+endforeach
