@@ -1,0 +1,77 @@
+/* What the command needs to know about a loaded model, beyond tacit/model.h. Everything returned
+ * belongs to the model. */
+#ifndef SRC_ONNX_MODEL_H
+#define SRC_ONNX_MODEL_H
+
+#include "tacit/model.h"
+
+/* ONNX's TensorProto.DataType, less the types that are refused. */
+typedef enum {
+    ONNX_FLOAT = 1,
+    ONNX_UINT8 = 2,
+    ONNX_INT8 = 3,
+    ONNX_UINT16 = 4,
+    ONNX_INT16 = 5,
+    ONNX_INT32 = 6,
+    ONNX_INT64 = 7,
+    ONNX_BOOL = 9,
+    ONNX_FLOAT16 = 10,
+    ONNX_DOUBLE = 11,
+    ONNX_UINT32 = 12,
+    ONNX_UINT64 = 13,
+    ONNX_BFLOAT16 = 16,
+} onnx_type;
+
+/* Such as "float32", or NULL for a number that is not an onnx_type. */
+const char *onnx_type_name(int type);
+/* How a tensor of that type is held: feed an input of the model as this. */
+tacit_type onnx_type_held_as(onnx_type type);
+
+/* An input or output, as the file declares it. Names may hold control characters. */
+typedef struct {
+    const char *name;
+    onnx_type type;
+    bool has_shape;                        /* if not, any shape is allowed */
+    tacit_shape shape;                     /* -1 for a dynamic dimension */
+    const char *dim_names[TACIT_MAX_RANK]; /* of dynamic dimensions; NULL where there is none */
+} model_port;
+
+/* Known at every party. NULL past the end, and for a model that failed to load. */
+const model_port *model_input(const tacit_model *model, size_t index);
+const model_port *model_output(const tacit_model *model, size_t index);
+
+/* Such as "[batch, 3, ?, 224]", or "any shape". It is safe to print. */
+typedef struct {
+    char text[320];
+} port_text;
+port_text model_port_shape_text(const model_port *port);
+
+typedef struct {
+    const char *name;
+    size_t count;
+} model_operator_count;
+
+/* A tensor stored in the file that every party learns. */
+typedef struct {
+    const char *name;
+    const char *reason; /* such as "the shape of Reshape 'view'" */
+    onnx_type type;
+    tacit_shape shape;
+    size_t count;
+    const int64_t *integers; /* the values of an integer or boolean type, or else NULL */
+    const double *reals;     /* the values of a floating-point type, or else NULL */
+} model_public_tensor;
+
+typedef struct {
+    int64_t opset;
+    const model_operator_count *operators; /* as in the file, before folding; sorted by name */
+    size_t operator_count;
+    uint64_t secret_values; /* how many numbers enter the computation as secret weights */
+    const model_public_tensor *public_tensors;
+    size_t public_tensor_count;
+} model_summary;
+
+/* NULL where this process did not read the file, and for a model that failed to load. */
+const model_summary *model_summarize(const tacit_model *model);
+
+#endif
