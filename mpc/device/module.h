@@ -1,0 +1,31 @@
+/* What the CUDA module exports: one `device_module`, named DEVICE_MODULE_SYMBOL. */
+#ifndef MPC_DEVICE_MODULE_H
+#define MPC_DEVICE_MODULE_H
+
+#include "mpc/backend.h"
+
+#define DEVICE_MODULE_FILE "libtacit-cuda.so"
+#define DEVICE_MODULE_SYMBOL "tacit_device_module"
+
+/* Raise this when a backend call or a step changes its meaning between two releases. */
+#define DEVICE_INTERFACE_REVISION 1
+
+/* The module holds its own copy of every step, so it must come from the library's own sources.
+ * This struct never changes, and has no padding. */
+typedef struct {
+    char release[32];
+    uint32_t revision, step_kinds, backend_bytes, step_bytes, product_bytes;
+} device_interface;
+
+#define DEVICE_INTERFACE                                                                           \
+    {                                                                                              \
+        TACIT_VERSION, DEVICE_INTERFACE_REVISION, STEP_KINDS, sizeof(mpc_backend),                 \
+            sizeof(mpc_step), sizeof(mpc_product)                                                  \
+    }
+
+typedef struct {
+    device_interface interface;
+    mpc_backend *(*open)(mpc_error *error);
+} device_module;
+
+#endif
