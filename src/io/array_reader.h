@@ -1,0 +1,22 @@
+/* Reads an array from a file some rows at a time, whatever its format and layout. */
+#ifndef SRC_IO_ARRAY_READER_H
+#define SRC_IO_ARRAY_READER_H
+
+#include "mpc/error.h"
+#include "src/io/array_layout.h"
+
+typedef struct array_reader array_reader;
+
+/* The content decides the format, not the name. `path` is borrowed until the reader is closed. A
+ * pipe is first read to its end, into memory. */
+array_reader *array_open(const char *path, mpc_error *error);
+/* Accepts NULL. */
+void array_close(array_reader *reader);
+
+element_type array_type(const array_reader *reader);
+tacit_shape array_shape(const array_reader *reader);
+/* Fills `values` with `rows` rows from row `first` on, in row-major order. */
+bool array_read(array_reader *reader, int64_t first, int64_t rows, double *values,
+                mpc_error *error);
+
+#endif

@@ -1,0 +1,51 @@
+#include "tacit/files.h"
+
+#include <stdlib.h>
+
+#include "src/io/input_file.h"
+#include "src/io/npy.h"
+#include "src/tensor/runtime.h"
+
+tacit_tensor tacit_load(tacit_party *party, const char *path, int owner) {
+    if (!party) {
+        return TACIT_NONE;
+    }
+    input_file file;
+    tacit_tensor tensor =
+        input_file_open(&file, party, path, owner)
+            ? input_file_rows(&file, "an input file", file.type, 0, array_rows(file.shape))
+            : tensor_failed(party);
+    input_file_close(&file);
+    return tensor;
+}
+
+tacit_status tacit_save(tacit_tensor x, int recipient, const char *path) {
+    if (!x.party) {
+        return TACIT_INVALID;
+    }
+    mpc_error *error = party_error(x.party);
+    size_t count = tacit_count(x);
+    output_file *file = NULL;
+    double *values = NULL;
+    if (tacit_ok(x.party) && tacit_acts_for(x.party, recipient)) {
+        values = calloc(count + 1, sizeof *values);
+        if (!values) {
+            error_no_memory(error);
+        } else if (!path) {
+            error_set(error, TACIT_INVALID, "the recipient of an output file must give its path");
+        } else {
+            file = output_open(path, error);
+        }
+    }
+    /* After a failure this is how the peers hear of it. */
+    if (tacit_open(x, recipient, values, count) == TACIT_OK && file) {
+        element_type type = element_widest(tacit_type_of(x));
+        if (npy_write_header(file, type, tacit_shape_of(x), error) &&
+            npy_write_values(file, type, values, count, error)) {
+            output_commit(file, error);
+        }
+    }
+    output_close(file);
+    free(values);
+    return tacit_error_code(x.party);
+}

@@ -1,0 +1,27 @@
+/* A file that appears whole or not at all, readable by its owner only.
+ *
+ * Until it is committed the content has no name, so not even SIGKILL leaves anything behind. A
+ * device, a pipe or /dev/stdout is never replaced: it receives the content at the commit. */
+#ifndef SRC_IO_OUTPUT_FILE_H
+#define SRC_IO_OUTPUT_FILE_H
+
+#include <stddef.h>
+
+#include "mpc/error.h"
+
+typedef struct output_file output_file;
+
+/* Fails now if `path` could not be written later. `path` is borrowed until the file is closed. */
+output_file *output_open(const char *path, mpc_error *error);
+const char *output_path(const output_file *file);
+bool output_write(output_file *file, const void *bytes, size_t size, mpc_error *error);
+/* Gets the content to the disk, so that a full one is noticed before any file is committed. */
+bool output_flush(output_file *file, mpc_error *error);
+bool output_commit(output_file *file, mpc_error *error);
+/* Drops the content unless it was committed. Accepts NULL. */
+void output_close(output_file *file);
+
+/* Whether writing `output` would replace `other`, which need not exist yet. Opens neither file. */
+bool output_would_replace(const char *output, const char *other);
+
+#endif
