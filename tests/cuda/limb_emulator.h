@@ -1,0 +1,16 @@
+/* A backend in host memory that runs the GPU's code for products, random streams and steps. It
+ * needs no CUDA toolkit. */
+#ifndef TESTS_CUDA_LIMB_EMULATOR_H
+#define TESTS_CUDA_LIMB_EMULATOR_H
+
+#include "mpc/backend.h"
+#include "mpc/limbs/machine.h"
+
+mpc_backend *limb_emulator_open(mpc_error *error);
+
+/* For changing an emulator's limits. */
+limb_machine *limb_emulator_machine(mpc_backend *emulator);
+/* How many batched matrix products it has run. */
+int64_t limb_emulator_gemm_calls(const mpc_backend *emulator);
+
+#endif
