@@ -22,6 +22,11 @@
 #define LIMB_MIDDLE_SHIFT 22
 #define LIMB_HIGH_SHIFT 43
 
+/* The word whose limbs are all at their least, and the low 8 bits of each limb. Adding any of those
+ * bits gives the words that are hardest to sum exactly. */
+#define LIMBS_LEAST_WORD (0 - ((uint64_t)1 << 21) - ((uint64_t)1 << 42) - ((uint64_t)1 << 63))
+#define LIMBS_LOW_BITS (0xff * (1 + ((uint64_t)1 << 22) + ((uint64_t)1 << 43)))
+
 typedef struct {
     double low, middle, high;
 } limbs;

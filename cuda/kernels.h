@@ -1,0 +1,24 @@
+/* Queues a kernel on a stream. The job is copied before the call returns, and may be empty. */
+#ifndef CUDA_KERNELS_H
+#define CUDA_KERNELS_H
+
+#include <cuda_runtime_api.h>
+
+#include "mpc/device/aes.h"
+#include "mpc/limbs/elements.h"
+#include "mpc/step.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+cudaError_t launch_step(cudaStream_t stream, const mpc_step *step);
+cudaError_t launch_keystream(cudaStream_t stream, const keystream_job *job);
+cudaError_t launch_coding(cudaStream_t stream, const limb_coding *job);
+cudaError_t launch_folding(cudaStream_t stream, const limb_folding *job);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

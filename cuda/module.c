@@ -1,0 +1,138 @@
+/* The module's entry: opening and closing a backend. */
+#include <stdlib.h>
+
+#include "cuda/gpu.h"
+#include "mpc/device/module.h"
+
+/* CUDA numbers release 12.4 as 12040. A driver runs every runtime of its own major release. */
+static bool check_driver(gpu_backend *gpu) {
+    int driver = 0;
+    if (!gpu_check(gpu, cudaDriverGetVersion(&driver), "looking for a driver")) {
+        return false;
+    }
+    if (driver == 0) {
+        return error_set(&gpu->backend.error, TACIT_DEVICE_FAILED,
+                         "this machine has no NVIDIA driver: install one (in a container, pass the "
+                         "GPU in), or use --device cpu");
+    }
+    if (driver / 1000 < CUDART_VERSION / 1000) {
+        return error_set(
+            &gpu->backend.error, TACIT_DEVICE_FAILED,
+            "the NVIDIA driver is too old: it supports CUDA %d.%d, and Tacit was built "
+            "with CUDA %d. Update the driver, build with an older toolkit, or use "
+            "--device cpu",
+            driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+    }
+    return true;
+}
+
+/* The calling thread's card: the first visible one, unless the program has chosen another. */
+static bool find_device(gpu_backend *gpu) {
+    int count = 0;
+    cudaError_t status = cudaGetDeviceCount(&count);
+    const char *doing = "looking for a GPU";
+    return gpu_check(gpu, status == cudaSuccess && count == 0 ? cudaErrorNoDevice : status,
+                     doing) &&
+           gpu_check(gpu, cudaGetDevice(&gpu->device), doing) && gpu_enter(&gpu->backend);
+}
+
+static bool create_stream(gpu_backend *gpu) {
+    cudaStream_t stream;
+    if (!gpu_check(gpu, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking),
+                   "creating a stream")) {
+        return false;
+    }
+    gpu->stream = stream;
+    return true;
+}
+
+/* cudaFree stalls the whole card. A pool does not, and this one keeps what it has been given back
+ * rather than asking the driver again after every wait. */
+static bool create_pool(gpu_backend *gpu) {
+    const char *doing = "creating a memory pool";
+    int supported = 0;
+    if (!gpu_check(gpu,
+                   cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, gpu->device),
+                   doing)) {
+        return false;
+    }
+    if (!supported) {
+        return true;
+    }
+    struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = {.type = cudaMemLocationTypeDevice, .id = gpu->device},
+    };
+    cudaMemPool_t pool;
+    if (!gpu_check(gpu, cudaMemPoolCreate(&pool, &properties), doing)) {
+        return false;
+    }
+    gpu->pool = pool;
+    uint64_t kept = UINT64_MAX;
+    return gpu_check(gpu, cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept),
+                     doing);
+}
+
+/* Pedantic mode asks for true fp64 in every phase: no emulation, and no reduced precision. */
+static bool create_blas(gpu_backend *gpu) {
+    const char *doing = "starting";
+    cublasHandle_t blas;
+    if (!gpu_check_blas(gpu, cublasCreate(&blas), doing)) {
+        return false;
+    }
+    gpu->blas = blas;
+    return gpu_check_blas(gpu, cublasSetStream(blas, gpu->stream), doing) &&
+           gpu_check_blas(gpu, cublasSetMathMode(blas, CUBLAS_PEDANTIC_MATH), doing);
+}
+
+/* A failure here has nobody left to hear of it, and must not stop the rest being freed. */
+static void destroy(mpc_backend *self) {
+    gpu_backend *gpu = (gpu_backend *)self;
+    if (gpu->stream) {
+        (void)cudaSetDevice(gpu->device);
+        gpu_release(self, gpu->scratch);
+        (void)cudaStreamSynchronize(gpu->stream);
+        if (gpu->blas) {
+            (void)cublasDestroy(gpu->blas);
+        }
+        if (gpu->pool) {
+            (void)cudaMemPoolDestroy(gpu->pool);
+        }
+        (void)cudaStreamDestroy(gpu->stream);
+    }
+    free(gpu);
+}
+
+static mpc_backend *open_gpu(mpc_error *error) {
+    gpu_backend *gpu = calloc(1, sizeof *gpu);
+    if (!gpu) {
+        error_no_memory(error);
+        return NULL;
+    }
+    gpu->backend = (mpc_backend){
+        .device = "cuda",
+        .kernels = "fp64 limbs",
+        .host_memory = false,
+        .piece_elements = 1 << 20,
+        .allocate = gpu_allocate,
+        .release = gpu_release,
+        .allocate_staging = gpu_allocate_staging,
+        .release_staging = gpu_release_staging,
+        .upload = gpu_upload,
+        .download = gpu_download,
+        .random = gpu_random,
+        .step = gpu_step,
+        .product = gpu_product,
+        .destroy = destroy,
+    };
+    if (check_driver(gpu) && find_device(gpu) && create_stream(gpu) && create_pool(gpu) &&
+        create_blas(gpu) && gpu_self_check(&gpu->backend)) {
+        return &gpu->backend;
+    }
+    error_copy(error, &gpu->backend.error);
+    destroy(&gpu->backend);
+    return NULL;
+}
+
+__attribute__((visibility("default")))
+const device_module tacit_device_module = {DEVICE_INTERFACE, open_gpu};
