@@ -1,0 +1,11 @@
+core_sources += files(
+  'address.c',
+  'channel.c',
+  'join.c',
+  'links.c',
+  'pool.c',
+  'queue.c',
+  'seat.c',
+  'tls.c',
+  'wire.c',
+)

@@ -33,6 +33,15 @@ typedef struct {
     double busy_timeout_seconds;
 } mpc_seat;
 
+/* "party 1" or "the dealer", as messages name a rank. */
+typedef struct {
+    char text[20];
+} seat_name;
+seat_name seat_name_of(int parties, int rank);
+
+/* Whether the counts, times and addresses make sense. */
+bool seat_check(const mpc_seat *seat, mpc_error *error);
+
 /* Fills seats[0..parties] for a run on this machine: throw-away keys, and one close-on-exec socket
  * each that listens on a free loopback port. */
 bool seats_make_local(int parties, mpc_seat *seats, mpc_error *error);

@@ -1,0 +1,65 @@
+/* The link to one authenticated peer: two TLS sessions over one connection.
+ *
+ * The data lane's frames stay encrypted until the caller asks for their bytes, and are decrypted
+ * straight into its memory. The control lane is read on arrival, so credits, keep-alives and last
+ * words never wait for the caller. */
+#ifndef MPC_LINK_CHANNEL_H
+#define MPC_LINK_CHANNEL_H
+
+#include <stdatomic.h>
+
+#include "mpc/link/queue.h"
+#include "mpc/link/tls.h"
+#include "mpc/link/wire.h"
+
+/* What the channels of one process share. */
+typedef struct {
+    link_wire *wire;
+    int parties, rank;
+    double timeout;
+    double now;
+    bool leaving;
+    mpc_error failure; /* the first; peers hear its status and `for_peers` */
+} link_hub;
+
+typedef struct {
+    link_hub *hub; /* NULL until the peer has joined */
+    int rank;
+    wire_route route;
+    tls_session *lanes[LANES];
+
+    link_queue pieces;       /* posted and still borrowed */
+    uint64_t posted, sealed; /* bytes queued, and those of them encrypted and sent */
+    uint64_t spent, granted; /* the cost of the data frames sent, and of those the peer has freed */
+
+    link_queue frames;                  /* data that has arrived */
+    uint64_t taken;                     /* bytes that the caller has read */
+    uint64_t arrived, freed, announced; /* costs; the last is what the peer knows of `freed` */
+
+    double heard_at, spoke_at, dropped_at;
+    bool dropped;               /* the connection is gone */
+    bool said_last, heard_last; /* a goodbye, a failure, or the answer to either */
+    bool left;                  /* the peer said goodbye */
+    uint64_t peer_took;         /* once it has left */
+    _Atomic uint64_t bytes_sent, bytes_received;
+} link_channel;
+
+/* Takes over the sessions. */
+void channel_start(link_channel *channel, link_hub *hub, int rank, const wire_route *route,
+                   tls_session *lanes[LANES]);
+void channel_free(link_channel *channel);
+
+/* A frame from the channel's route, or NULL for its end. */
+void channel_accept(link_channel *channel, zmq_msg_t *frame);
+/* Does what is due: keep-alives, deadlines and last words. */
+void channel_tend(link_channel *channel);
+/* Whether nothing more will come of waiting for this peer before closing. */
+bool channel_is_over(const link_channel *channel);
+
+void channel_post(link_channel *channel, const void *bytes, size_t size);
+/* Sends posted bytes while there is credit and at least `least` (1 or more) are waiting. */
+void channel_send(link_channel *channel, size_t least);
+/* Reads up to `size` bytes of what has arrived. */
+size_t channel_read(link_channel *channel, void *bytes, size_t size);
+
+#endif

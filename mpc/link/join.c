@@ -1,0 +1,384 @@
+#include "mpc/link/join.h"
+
+#include <math.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpc/link/address.h"
+
+#define WIRE_VERSION 1
+/* Callers that have not yet proved a key. One more displaces the oldest, which dials again. */
+#define CALLERS 64
+#define FLIGHT_BYTES 8192
+#define FIRST_REDIAL_SECONDS 0.02
+#define LONGEST_REDIAL_SECONDS 0.5
+/* Once a peer has refused our key, time for the others to see that key and learn the cause too. */
+#define REFUSED_GRACE_SECONDS 1.0
+
+/* The caller's first frame, which tells the listener whose key to expect. */
+typedef struct {
+    uint8_t kind, version, parties, from, to;
+} link_greeting;
+
+/* After both handshakes the caller sends the data lane's binding of the greeting over the control
+ * lane. That authenticates the greeting and ties the lanes together. The listener answers: */
+enum { VERDICT_WELCOME, VERDICT_TAKEN };
+
+typedef struct {
+    bool active;
+    int rank; /* the peer's */
+    wire_route route;
+    link_greeting greeting;
+    tls_session *lanes[LANES];
+    bool secured[LANES];
+} link_handshake;
+
+typedef struct {
+    link_handshake call;
+    unsigned attempts;
+    double dial_at;
+    mpc_error trouble; /* the latest hint at why this rank is missing */
+} awaited_rank;
+
+struct link_join {
+    link_hub *hub;
+    link_channel *channels;
+    tls_identity *identity;
+    seat_member members[MPC_MAX_PARTIES + 1];
+    awaited_rank ranks[MPC_MAX_PARTIES + 1];
+    link_handshake callers[CALLERS];
+    unsigned next_caller;
+    double deadline;
+    mpc_error refusal;
+};
+
+static seat_name name_of(const link_join *join, int rank) {
+    return seat_name_of(join->hub->parties, rank);
+}
+
+static bool is_missing(const link_join *join, int rank) {
+    return rank != join->hub->rank && !join->channels[rank].hub;
+}
+
+static bool is_ours(const link_handshake *handshake) {
+    return handshake->route.line != WIRE_INCOMING;
+}
+
+static mpc_error *new_trouble(link_join *join, int rank) {
+    join->ranks[rank].trouble.status = TACIT_OK;
+    return &join->ranks[rank].trouble;
+}
+
+static void forget(link_handshake *handshake) {
+    for (int lane = 0; lane < LANES; lane++) {
+        tls_free(handshake->lanes[lane]);
+    }
+    *handshake = (link_handshake){0};
+}
+
+static void dial_later(link_join *join, int rank) {
+    awaited_rank *awaited = &join->ranks[rank];
+    forget(&awaited->call);
+    awaited->dial_at =
+        join->hub->now + fmin(FIRST_REDIAL_SECONDS * awaited->attempts, LONGEST_REDIAL_SECONDS);
+}
+
+static void turn_away(link_join *join, const wire_route *route) {
+    uint8_t frame = FRAME_TURNED_AWAY;
+    wire_send(join->hub->wire, route, &frame, 1);
+}
+
+static void abandon(link_join *join, link_handshake *handshake) {
+    if (is_ours(handshake)) {
+        dial_later(join, handshake->rank);
+    } else {
+        turn_away(join, &handshake->route);
+        forget(handshake);
+    }
+}
+
+static bool begin(link_join *join, link_handshake *handshake, int rank, const wire_route *route,
+                  link_greeting greeting) {
+    forget(handshake);
+    *handshake =
+        (link_handshake){.active = true, .rank = rank, .route = *route, .greeting = greeting};
+    for (int lane = 0; lane < LANES; lane++) {
+        handshake->lanes[lane] =
+            tls_new(join->identity, is_ours(handshake), join->members[rank].public_key);
+    }
+    return (handshake->lanes[LANE_CONTROL] && handshake->lanes[LANE_DATA]) ||
+           error_no_memory(new_trouble(join, rank));
+}
+
+/* Sends what the lane's handshake has to say, and then `message`, if any. */
+static void speak(link_join *join, link_handshake *handshake, int lane, const void *message,
+                  size_t size) {
+    tls_session *tls = handshake->lanes[lane];
+    uint8_t frame[FLIGHT_BYTES];
+    frame[0] = (uint8_t)lane;
+    tls_aim(tls, frame + 1, sizeof frame - 1);
+    handshake->secured[lane] = tls_handshake(tls);
+    if (message) {
+        tls_write(tls, message, size);
+    }
+    size_t flight = tls_collect(tls);
+    if (flight > 0) {
+        wire_send(join->hub->wire, &handshake->route, frame, 1 + flight);
+    }
+}
+
+static void dial(link_join *join, int rank) {
+    link_hub *hub = join->hub;
+    awaited_rank *awaited = &join->ranks[rank];
+    link_greeting greeting = {FRAME_GREETING, WIRE_VERSION, (uint8_t)hub->parties,
+                              (uint8_t)hub->rank, (uint8_t)rank};
+    char endpoint[SEAT_ADDRESS_BYTES];
+    mpc_error error = {0};
+    if (!address_endpoint(join->members[rank].address, awaited->attempts++, endpoint, &error) ||
+        !wire_dial(hub->wire, rank, endpoint, &error)) {
+        awaited->trouble = error;
+    } else if (begin(join, &awaited->call, rank, &(wire_route){.line = rank}, greeting)) {
+        wire_send(hub->wire, &awaited->call.route, &greeting, sizeof greeting);
+        for (int lane = 0; lane < LANES; lane++) {
+            speak(join, &awaited->call, lane, NULL, 0);
+        }
+        return;
+    }
+    dial_later(join, rank);
+}
+
+static void accept_greeting(link_join *join, const wire_route *route, const uint8_t *bytes,
+                            size_t size) {
+    link_hub *hub = join->hub;
+    link_greeting greeting;
+    if (size != sizeof greeting || bytes[0] != FRAME_GREETING) {
+        return;
+    }
+    memcpy(&greeting, bytes, size);
+    if (greeting.version != WIRE_VERSION || greeting.parties != hub->parties ||
+        greeting.to != hub->rank || greeting.from >= hub->rank) {
+        if (greeting.from < hub->rank) {
+            error_set(new_trouble(join, greeting.from), TACIT_LINK_FAILED,
+                      "a process that claimed to be %s had another list of parties, or another "
+                      "release of Tacit",
+                      name_of(join, greeting.from).text);
+        }
+        turn_away(join, route);
+        return;
+    }
+    link_handshake *handshake = &join->callers[join->next_caller++ % CALLERS];
+    if (handshake->active) {
+        abandon(join, handshake);
+    }
+    if (!begin(join, handshake, greeting.from, route, greeting)) {
+        abandon(join, handshake);
+    }
+}
+
+static void explain(link_join *join, const link_handshake *handshake, tls_health health) {
+    seat_name own = name_of(join, join->hub->rank);
+    seat_name peer = name_of(join, handshake->rank);
+    if (health == TLS_WRONG_KEY) {
+        error_set(new_trouble(join, handshake->rank), TACIT_LINK_FAILED,
+                  "%s refused a process that claimed to be %s, because it had the wrong key",
+                  own.text, peer.text);
+    } else if (health == TLS_KEY_REFUSED && handshake->secured[LANE_CONTROL]) {
+        /* This refusal comes from a peer that has proved its own key. */
+        error_set(&join->refusal, TACIT_LINK_FAILED,
+                  "%s refused %s, because it has the wrong key; compare their lists of public keys",
+                  peer.text, own.text);
+        join->deadline = fmin(join->deadline, join->hub->now + REFUSED_GRACE_SECONDS);
+    } else if (health == TLS_KEY_REFUSED) {
+        error_set(new_trouble(join, handshake->rank), TACIT_LINK_FAILED,
+                  "a process that claimed to be %s said that %s has the wrong key", peer.text,
+                  own.text);
+    }
+}
+
+static void admit(link_join *join, link_handshake *handshake) {
+    channel_start(&join->channels[handshake->rank], join->hub, handshake->rank, &handshake->route,
+                  handshake->lanes);
+    forget(handshake);
+}
+
+static bool bind_lanes(link_handshake *handshake, uint8_t binding[TLS_BINDING_BYTES]) {
+    return tls_binding(handshake->lanes[LANE_DATA], &handshake->greeting,
+                       sizeof handshake->greeting, binding);
+}
+
+/* These three return false if the handshake has to be abandoned. */
+
+static bool judge_caller(link_join *join, link_handshake *handshake) {
+    uint8_t claimed[TLS_BINDING_BYTES];
+    uint8_t binding[TLS_BINDING_BYTES];
+    if (tls_read(handshake->lanes[LANE_CONTROL], claimed, sizeof claimed) != sizeof claimed ||
+        tls_has_input(handshake->lanes[LANE_CONTROL]) ||
+        tls_has_input(handshake->lanes[LANE_DATA]) || !handshake->secured[LANE_DATA] ||
+        !bind_lanes(handshake, binding) || sodium_memcmp(claimed, binding, sizeof binding) != 0) {
+        return false;
+    }
+    uint8_t verdict = is_missing(join, handshake->rank) ? VERDICT_WELCOME : VERDICT_TAKEN;
+    speak(join, handshake, LANE_CONTROL, &verdict, 1);
+    if (verdict == VERDICT_WELCOME) {
+        admit(join, handshake);
+    } else {
+        forget(handshake);
+    }
+    return true;
+}
+
+static bool hear_verdict(link_join *join, link_handshake *handshake) {
+    uint8_t verdict = 0;
+    if (tls_read(handshake->lanes[LANE_CONTROL], &verdict, 1) != 1 ||
+        tls_has_input(handshake->lanes[LANE_CONTROL]) || !handshake->secured[LANE_DATA]) {
+        return false;
+    }
+    if (verdict == VERDICT_WELCOME) {
+        admit(join, handshake);
+        return true;
+    }
+    return error_set(&join->hub->failure, TACIT_LINK_FAILED,
+                     "two processes claim to be %s, and %s refused the second; give each its own "
+                     "rank",
+                     name_of(join, join->hub->rank).text, name_of(join, handshake->rank).text);
+}
+
+static bool advance(link_join *join, link_handshake *handshake, int lane) {
+    if (handshake->secured[lane]) {
+        return lane == LANE_CONTROL &&
+               (is_ours(handshake) ? hear_verdict(join, handshake) : judge_caller(join, handshake));
+    }
+    speak(join, handshake, lane, NULL, 0);
+    /* Input left over would point into a frame that is about to be freed. */
+    if (tls_health_of(handshake->lanes[lane]) != TLS_SOUND ||
+        tls_has_input(handshake->lanes[lane])) {
+        return false;
+    }
+    if (is_ours(handshake) && handshake->secured[LANE_CONTROL] && handshake->secured[LANE_DATA]) {
+        uint8_t binding[TLS_BINDING_BYTES];
+        if (!bind_lanes(handshake, binding)) {
+            return false;
+        }
+        speak(join, handshake, LANE_CONTROL, binding, sizeof binding);
+    }
+    return true;
+}
+
+static link_handshake *find(link_join *join, const wire_route *route) {
+    if (route->line != WIRE_INCOMING) {
+        link_handshake *call = &join->ranks[route->line].call;
+        return call->active ? call : NULL;
+    }
+    for (int i = 0; i < CALLERS; i++) {
+        if (join->callers[i].active && wire_same_route(&join->callers[i].route, route)) {
+            return &join->callers[i];
+        }
+    }
+    return NULL;
+}
+
+void join_accept(link_join *join, const wire_route *route, zmq_msg_t *frame) {
+    link_handshake *handshake = find(join, route);
+    const uint8_t *bytes = frame ? zmq_msg_data(frame) : NULL;
+    if (!handshake) {
+        if (bytes && route->line == WIRE_INCOMING) {
+            accept_greeting(join, route, bytes, zmq_msg_size(frame));
+        }
+        return;
+    }
+    if (bytes && bytes[0] < LANES) {
+        tls_session *tls = handshake->lanes[bytes[0]];
+        tls_feed(tls, bytes + 1, zmq_msg_size(frame) - 1);
+        if (advance(join, handshake, bytes[0])) {
+            return;
+        }
+        explain(join, handshake, tls_health_of(tls));
+    } else if (bytes && is_ours(handshake)) {
+        error_set(new_trouble(join, handshake->rank), TACIT_LINK_FAILED,
+                  "the process at %s has another list of parties, or another release of Tacit",
+                  join->members[handshake->rank].address);
+    }
+    abandon(join, handshake);
+}
+
+static void fail_for_missing(link_join *join) {
+    char names[(MPC_MAX_PARTIES + 1) * (sizeof(seat_name) + 5)] = "";
+    const char *hint = "check that every process is started and can reach the others' addresses";
+    int missing = 0;
+    for (int rank = 0; rank <= join->hub->parties; rank++) {
+        missing += is_missing(join, rank);
+    }
+    for (int rank = 0; rank <= join->hub->parties; rank++) {
+        if (is_missing(join, rank)) {
+            missing--;
+            size_t used = strlen(names);
+            const char *joint = missing == 1 ? " and " : ", ";
+            snprintf(names + used, sizeof names - used, "%s%s", name_of(join, rank).text,
+                     missing ? joint : "");
+            if (error_failed(&join->ranks[rank].trouble)) {
+                hint = join->ranks[rank].trouble.message;
+            }
+        }
+    }
+    error_set(&join->hub->failure, TACIT_LINK_FAILED, "%s did not join within %g s: %s", names,
+              join->hub->timeout, hint);
+}
+
+void join_tend(link_join *join) {
+    link_hub *hub = join->hub;
+    if (hub->now >= join->deadline && !join_is_complete(join)) {
+        if (error_failed(&join->refusal)) {
+            error_copy(&hub->failure, &join->refusal);
+        }
+        fail_for_missing(join);
+    }
+    for (int rank = hub->rank + 1; rank <= hub->parties && !error_failed(&hub->failure); rank++) {
+        const awaited_rank *awaited = &join->ranks[rank];
+        if (is_missing(join, rank) && !awaited->call.active && hub->now >= awaited->dial_at) {
+            dial(join, rank);
+        }
+    }
+}
+
+bool join_is_complete(const link_join *join) {
+    for (int rank = 0; rank <= join->hub->parties; rank++) {
+        if (is_missing(join, rank)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+link_join *join_new(const mpc_seat *seat, link_hub *hub, link_channel *channels, mpc_error *error) {
+    link_join *join = calloc(1, sizeof *join);
+    if (!join) {
+        error_no_memory(error);
+        return NULL;
+    }
+    join->hub = hub;
+    join->channels = channels;
+    join->deadline = hub->now + hub->timeout;
+    memcpy(join->members, seat->members, sizeof join->members);
+    join->identity = tls_identity_new(seat, error);
+    if (!join->identity) {
+        free(join);
+        return NULL;
+    }
+    return join;
+}
+
+void join_free(link_join *join) {
+    if (!join) {
+        return;
+    }
+    for (int rank = 0; rank <= MPC_MAX_PARTIES; rank++) {
+        forget(&join->ranks[rank].call);
+    }
+    for (int i = 0; i < CALLERS; i++) {
+        forget(&join->callers[i]);
+    }
+    tls_identity_free(join->identity);
+    free(join);
+}

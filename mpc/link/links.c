@@ -1,0 +1,405 @@
+/* Whoever holds the lock drives the sockets. During a call that is the caller, so a round passes
+ * through no thread but ZeroMQ's own. Between calls it is the keeper, a thread that wakes once a
+ * tick, and more often only while posted bytes are waiting. */
+#include "mpc/link/links.h"
+
+#include <errno.h>
+#include <math.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/timerfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "mpc/link/address.h"
+#include "mpc/link/join.h"
+
+#define TICK_MILLISECONDS 20
+/* How long less than a frame of posted bytes waits for more, unless a call waits first. */
+#define COALESCE_NANOSECONDS 1000000
+/* How long a failing process waits for live peers to confirm that they have heard why. */
+#define FAREWELL_SECONDS 5.0
+
+struct mpc_links {
+    link_hub hub;
+    link_channel channels[MPC_MAX_PARTIES + 1];
+    link_join *join;
+    double busy_timeout;
+    double clock_read_at, tended_at;
+
+    pthread_mutex_t lock;
+    pthread_t keeper;
+    bool keeper_wanted;
+    int alarm; /* a timer that wakes the keeper */
+    bool alarm_set;
+};
+
+/* The next channel whose peer has joined, or the first after NULL. */
+static link_channel *after(mpc_links *links, link_channel *last) {
+    for (int rank = last ? last->rank + 1 : 0; rank <= links->hub.parties; rank++) {
+        if (links->channels[rank].hub) {
+            return &links->channels[rank];
+        }
+    }
+    return NULL;
+}
+
+static bool failed(const mpc_links *links) {
+    return error_failed(&links->hub.failure);
+}
+
+static seat_name name_of(const mpc_links *links, int rank) {
+    return seat_name_of(links->hub.parties, rank);
+}
+
+static double monotonic_seconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* Time in which this process did not run is not held against its peers: a local run that is
+ * suspended as a whole can be resumed. */
+static void advance_clock(mpc_links *links) {
+    double read_at = monotonic_seconds();
+    links->hub.now += fmin(read_at - links->clock_read_at, links->hub.timeout / 4);
+    links->clock_read_at = read_at;
+}
+
+static void set_alarm(mpc_links *links, long nanoseconds) {
+    struct itimerspec when = {.it_value.tv_nsec = nanoseconds};
+    timerfd_settime(links->alarm, 0, &when, NULL);
+    links->alarm_set = nanoseconds > 0;
+}
+
+static bool has_backlog(mpc_links *links) {
+    for (link_channel *channel = after(links, NULL); channel; channel = after(links, channel)) {
+        if (channel->sealed < channel->posted && !failed(links)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void dispatch(void *context, const wire_route *route, zmq_msg_t *frame) {
+    mpc_links *links = context;
+    for (link_channel *channel = after(links, NULL); channel; channel = after(links, channel)) {
+        if (wire_same_route(&channel->route, route)) {
+            channel_accept(channel, frame);
+            return;
+        }
+    }
+    join_accept(links->join, route, frame);
+}
+
+static void flush(mpc_links *links) {
+    for (link_channel *channel = after(links, NULL); channel; channel = after(links, channel)) {
+        channel_send(channel, 1);
+    }
+}
+
+static void tend(mpc_links *links) {
+    advance_clock(links);
+    for (link_channel *channel = after(links, NULL); channel; channel = after(links, channel)) {
+        channel_tend(channel);
+    }
+    links->tended_at = links->hub.now;
+}
+
+static void pump(mpc_links *links, int milliseconds) {
+    wire_poll(links->hub.wire, milliseconds);
+    flush(links);
+    tend(links);
+}
+
+/* For a caller that has flushed and can only wait. It needs no keeper meanwhile. */
+static void await_news(mpc_links *links) {
+    if (links->alarm_set) {
+        set_alarm(links, 0);
+    }
+    pump(links, TICK_MILLISECONDS);
+}
+
+static void *keep(void *context) {
+    mpc_links *links = context;
+    pthread_mutex_lock(&links->lock);
+    while (links->keeper_wanted) {
+        if (links->alarm_set) {
+            set_alarm(links, 0);
+        }
+        pump(links, 0);
+        struct pollfd watched[1 + WIRE_DESCRIPTORS] = {{.fd = links->alarm, .events = POLLIN}};
+        int count = 1;
+        int milliseconds = TICK_MILLISECONDS;
+        if (has_backlog(links)) {
+            count += wire_descriptors(links->hub.wire, watched + 1);
+            milliseconds = wire_is_settled(links->hub.wire) ? milliseconds : 0;
+        }
+        pthread_mutex_unlock(&links->lock);
+        poll(watched, (nfds_t)count, milliseconds);
+        pthread_mutex_lock(&links->lock);
+    }
+    pthread_mutex_unlock(&links->lock);
+    return NULL;
+}
+
+static void start_keeper(mpc_links *links) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    links->keeper_wanted = true;
+    int code = pthread_create(&links->keeper, NULL, keep, links);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (code != 0) {
+        links->keeper_wanted = false;
+        error_set(&links->hub.failure, TACIT_LINK_FAILED, "%s cannot start a thread: %s",
+                  name_of(links, links->hub.rank).text, strerror(code));
+    }
+}
+
+static void enter(mpc_links *links) {
+    pthread_mutex_lock(&links->lock);
+    advance_clock(links);
+    /* Calls in quick succession could keep the lock from the keeper. */
+    if (links->hub.now - links->tended_at > 2e-3 * TICK_MILLISECONDS) {
+        pump(links, 0);
+    }
+}
+
+/* Enters, and returns the peer's channel unless the links have failed. */
+static link_channel *enter_for(mpc_links *links, int peer) {
+    enter(links);
+    if (peer < 0 || peer > links->hub.parties || peer == links->hub.rank) {
+        error_set(&links->hub.failure, TACIT_INVALID, "%s has no link to rank %d",
+                  name_of(links, links->hub.rank).text, peer);
+    }
+    return failed(links) ? NULL : &links->channels[peer];
+}
+
+static bool leave(mpc_links *links, mpc_error *error) {
+    if (!links->alarm_set && has_backlog(links)) {
+        set_alarm(links, COALESCE_NANOSECONDS);
+    }
+    bool ok = !failed(links) || error_copy(error, &links->hub.failure);
+    pthread_mutex_unlock(&links->lock);
+    return ok;
+}
+
+/* Tracks a count that rises while a peer makes progress. */
+typedef struct {
+    uint64_t count;
+    double since;
+} progress_watch;
+
+static void check_progress(mpc_links *links, const link_channel *channel, progress_watch *watch,
+                           uint64_t count) {
+    if (count != watch->count) {
+        *watch = (progress_watch){count, links->hub.now};
+    } else if (links->hub.now - watch->since > links->busy_timeout) {
+        error_set(&links->hub.failure, TACIT_LINK_FAILED,
+                  "%s is alive but has kept %s waiting for %g s; check that all run the same "
+                  "computation, or allow a longer timeout",
+                  name_of(links, channel->rank).text, name_of(links, links->hub.rank).text,
+                  links->busy_timeout);
+    }
+}
+
+static void wait_sent(mpc_links *links, link_channel *channel, uint64_t posted) {
+    if (channel->sealed >= posted) {
+        return;
+    }
+    flush(links);
+    progress_watch watch = {channel->granted, links->hub.now};
+    while (channel->sealed < posted && !failed(links)) {
+        await_news(links);
+        check_progress(links, channel, &watch, channel->granted);
+    }
+}
+
+static int take_listener(mpc_seat *seat, mpc_error *error) {
+    int fd = seat->listen_fd;
+    seat->listen_fd = -1;
+    if (fd >= 0) {
+        return fd;
+    }
+    bool own = !seat->listen_address[0];
+    return address_listen(own ? seat->members[seat->rank].address : seat->listen_address, error);
+}
+
+static void destroy(mpc_links *links) {
+    for (link_channel *channel = after(links, NULL); channel; channel = after(links, channel)) {
+        channel_free(channel);
+    }
+    join_free(links->join);
+    wire_close(links->hub.wire);
+    if (links->alarm >= 0) {
+        close(links->alarm);
+    }
+    pthread_mutex_destroy(&links->lock);
+    free(links);
+}
+
+static bool set_up(mpc_links *links, mpc_seat *seat, mpc_error *error) {
+    link_hub *hub = &links->hub;
+    hub->parties = seat->parties;
+    hub->rank = seat->rank;
+    hub->timeout = seat->timeout_seconds > 0 ? seat->timeout_seconds : SEAT_DEFAULT_TIMEOUT;
+    links->busy_timeout = seat->busy_timeout_seconds > 0 ? seat->busy_timeout_seconds
+                                                         : SEAT_TIMEOUTS_WHILE_BUSY * hub->timeout;
+    links->clock_read_at = monotonic_seconds();
+    links->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    links->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (links->alarm < 0 || sodium_init() < 0) {
+        return error_set(error, TACIT_LINK_FAILED, "cannot set up the links: %s", strerror(errno));
+    }
+    links->join = join_new(seat, hub, links->channels, error);
+    int listener = links->join ? take_listener(seat, error) : -1;
+    hub->wire = listener >= 0 ? wire_open(listener, dispatch, links, error) : NULL;
+    return hub->wire != NULL;
+}
+
+static mpc_links *create(mpc_seat *seat, mpc_error *error) {
+    if (!seat_check(seat, error)) {
+        return NULL;
+    }
+    mpc_links *links = calloc(1, sizeof *links);
+    if (!links) {
+        error_no_memory(error);
+    } else if (!set_up(links, seat, error)) {
+        destroy(links);
+        return NULL;
+    }
+    return links;
+}
+
+mpc_links *links_open(mpc_seat *seat, mpc_error *error) {
+    mpc_links *links = create(seat, error);
+    if (!links) {
+        if (seat->listen_fd >= 0) {
+            close(seat->listen_fd);
+            seat->listen_fd = -1;
+        }
+        return NULL;
+    }
+    while (!join_is_complete(links->join) && !failed(links)) {
+        join_tend(links->join);
+        pump(links, TICK_MILLISECONDS);
+    }
+    if (join_is_complete(links->join)) {
+        start_keeper(links);
+    }
+    if (!links->keeper_wanted) {
+        error_copy(error, &links->hub.failure);
+        links_close(links, NULL);
+        return NULL;
+    }
+    return links;
+}
+
+bool links_post(mpc_links *links, int peer, const void *bytes, size_t size, mpc_error *error) {
+    link_channel *channel = enter_for(links, peer);
+    if (channel && size > 0) {
+        channel_post(channel, bytes, size);
+        channel_send(channel, WIRE_PAYLOAD_BYTES);
+    }
+    return leave(links, error);
+}
+
+uint64_t links_posted(const mpc_links *links, int peer) {
+    return peer >= 0 && peer <= MPC_MAX_PARTIES ? links->channels[peer].posted : 0;
+}
+
+bool links_wait_sent(mpc_links *links, int peer, uint64_t posted, mpc_error *error) {
+    link_channel *channel = enter_for(links, peer);
+    if (channel) {
+        wait_sent(links, channel, posted < channel->posted ? posted : channel->posted);
+    }
+    return leave(links, error);
+}
+
+bool links_receive(mpc_links *links, int peer, void *bytes, size_t size, mpc_error *error) {
+    link_channel *channel = enter_for(links, peer);
+    flush(links);
+    progress_watch watch = {0, links->hub.now};
+    for (size_t done = 0; channel && done < size && !failed(links);) {
+        done += channel_read(channel, (uint8_t *)bytes + done, size - done);
+        check_progress(links, channel, &watch, done);
+        if (done < size && channel->left) {
+            error_set(&links->hub.failure, TACIT_LINK_FAILED,
+                      "%s left without sending what %s waits for; do all run the same computation?",
+                      name_of(links, peer).text, name_of(links, links->hub.rank).text);
+        } else if (done < size) {
+            await_news(links);
+        }
+    }
+    return leave(links, error);
+}
+
+bool links_wait_readable(mpc_links *links, int peer, bool *left, mpc_error *error) {
+    link_channel *channel = enter_for(links, peer);
+    flush(links);
+    while (channel && !channel->frames.count && !channel->left && !failed(links)) {
+        await_news(links);
+    }
+    *left = channel && channel->left && !channel->frames.count;
+    return leave(links, error);
+}
+
+bool links_check(mpc_links *links, mpc_error *error) {
+    enter(links);
+    return leave(links, error);
+}
+
+link_traffic links_traffic(const mpc_links *links, int peer) {
+    if (peer < 0 || peer > MPC_MAX_PARTIES) {
+        return (link_traffic){0};
+    }
+    return (link_traffic){links->channels[peer].bytes_sent, links->channels[peer].bytes_received};
+}
+
+static bool all_over(mpc_links *links) {
+    for (link_channel *channel = after(links, NULL); channel; channel = after(links, channel)) {
+        if (!channel_is_over(channel)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void say_farewell(mpc_links *links) {
+    links->hub.leaving = true;
+    flush(links);
+    tend(links);
+    for (link_channel *channel = after(links, NULL); channel; channel = after(links, channel)) {
+        wait_sent(links, channel, channel->posted);
+    }
+    double start = links->hub.now;
+    while (!all_over(links) &&
+           links->hub.now - start < (failed(links) ? FAREWELL_SECONDS : links->busy_timeout)) {
+        await_news(links);
+    }
+}
+
+void links_close(mpc_links *links, const char *failure) {
+    if (!links) {
+        return;
+    }
+    pthread_mutex_lock(&links->lock);
+    if (failure) {
+        error_set(&links->hub.failure, TACIT_PEER_FAILED, "%s stopped: %s",
+                  name_of(links, links->hub.rank).text, failure);
+    }
+    bool kept = links->keeper_wanted;
+    links->keeper_wanted = false;
+    set_alarm(links, 1);
+    pthread_mutex_unlock(&links->lock);
+    if (kept) {
+        pthread_join(links->keeper, NULL);
+    }
+    say_farewell(links);
+    destroy(links);
+}
