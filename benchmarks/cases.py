@@ -1,0 +1,45 @@
+"""Names the benchmark's models and the files that belong to each."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+NETWORKS = ("resnet18", "resnet50", "mobilenet_v2", "vgg16")
+# Two small models that differ only in a last ReLU.
+PROBES = ("one_relu", "two_relus")
+EXPORTERS = ("default", "legacy")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One model as one of PyTorch's two ONNX exporters writes it."""
+
+    folder: Path
+    name: str
+    exporter: str
+
+    @property
+    def stem(self) -> str:
+        return self.name if self.exporter == "default" else f"{self.name}_{self.exporter}"
+
+    @property
+    def model(self) -> Path:
+        return self.folder / f"{self.stem}.onnx"
+
+    @property
+    def input(self) -> Path:
+        return self.folder / "input.npy"
+
+    @property
+    def expected(self) -> Path:
+        """ONNX Runtime's output for `input`."""
+        return self.folder / f"{self.stem}_expected.npy"
+
+    def ensure_exported(self) -> None:
+        if all(path.exists() for path in (self.model, self.input, self.expected)):
+            return
+        print(f"exporting {self.stem}", file=sys.stderr)
+        # A process of its own keeps PyTorch's memory and threads out of the measurements.
+        script = Path(__file__).with_name("models.py")
+        subprocess.run([sys.executable, script, self.folder, self.name, self.exporter], check=True)
