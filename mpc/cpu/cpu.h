@@ -4,8 +4,11 @@
 
 #include "mpc/backend.h"
 
+#define CPU_MAX_THREADS 256
+
 /* `kernels` is "avx512", "avx2", "portable", or NULL for the best that this processor runs. Fails
- * with TACIT_UNSUPPORTED for a set that it cannot run. */
+ * with TACIT_UNSUPPORTED for a set that it cannot run. `threads` counts the caller, and is brought
+ * into 1..CPU_MAX_THREADS. */
 mpc_backend *cpu_backend_open(const char *kernels, int threads, mpc_error *error);
 
 #endif

@@ -1,0 +1,14 @@
+suites += {
+  'backend': {
+    'sources': files(
+      'harness.c',
+      'reference.c',
+      'test_cpu.c',
+      'test_memory.c',
+      'test_products.c',
+      'test_steps.c',
+      'test_streams.c',
+    ),
+    'dependencies': [limb_emulator_dep],
+  },
+}

@@ -1,0 +1,277 @@
+#include "mpc/cpu/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "mpc/cpu/aes_stream.h"
+#include "mpc/cpu/products.h"
+#include "mpc/steps/layout.h"
+
+#define PIECE_ELEMENTS 32768
+#define LINE_BYTES 64
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+#define CYCLES_PER_RANDOM_WORD 2
+
+typedef struct {
+    const char *name;
+    bool (*usable)(void);
+    step_kernel *step;
+    gemm_kernel *gemm;
+    stream_kernel *stream;
+} kernel_set;
+
+typedef struct {
+    mpc_backend backend;
+    const kernel_set *kernels;
+    int threads;
+    gemm_engine engine;
+    aes_stream streams[]; /* one for each thread */
+} cpu_backend;
+
+static bool always(void) {
+    return true;
+}
+
+#ifdef __x86_64__
+static bool has_avx2(void) {
+    return __builtin_cpu_supports("avx2");
+}
+
+static bool has_avx512(void) {
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512bw");
+}
+#endif
+
+static bool has_vaes(void) {
+#ifdef __x86_64__
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    return __builtin_cpu_supports("aes") && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
+           (ecx & bit_VAES);
+#else
+    return false;
+#endif
+}
+
+/* The best first. */
+static const kernel_set kernel_sets[] = {
+#ifdef __x86_64__
+    {"avx512", has_avx512, run_step_avx512, run_gemm_avx512, run_stream_avx512},
+    {"avx2", has_avx2, run_step_avx2, run_gemm_avx2, run_stream_avx2},
+#endif
+    {"portable", always, run_step_portable, run_gemm_portable, NULL},
+};
+
+static const kernel_set *find_kernels(const char *name) {
+    for (size_t i = 0; i < sizeof kernel_sets / sizeof *kernel_sets; i++) {
+        if ((!name || strcmp(name, kernel_sets[i].name) == 0) && kernel_sets[i].usable()) {
+            return &kernel_sets[i];
+        }
+    }
+    return NULL;
+}
+
+static void *allocate_bytes(size_t bytes) {
+    bool huge = bytes >= HUGE_PAGE_BYTES;
+    void *memory = NULL;
+    if (posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : LINE_BYTES, bytes ? bytes : 1) != 0) {
+        return NULL;
+    }
+#ifdef MADV_HUGEPAGE
+    if (huge) {
+        /* Only advice: without it the memory works, at 512 times the page faults. */
+        (void)madvise(memory, bytes - bytes % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    }
+#endif
+    return memory;
+}
+
+static uint64_t *cpu_allocate(mpc_backend *self, int64_t words) {
+    if (error_failed(&self->error)) {
+        return NULL;
+    }
+    bool possible = words >= 0 && (uint64_t)words <= PTRDIFF_MAX / sizeof(uint64_t);
+    uint64_t *memory = possible ? allocate_bytes((size_t)words * sizeof(uint64_t)) : NULL;
+    if (!memory) {
+        error_no_memory(&self->error);
+    }
+    return memory;
+}
+
+static void cpu_release(mpc_backend *self, uint64_t *words) {
+    (void)self;
+    free(words);
+}
+
+static void cpu_copy(mpc_backend *self, uint64_t *to, const uint64_t *from, int64_t words) {
+    if (!error_failed(&self->error) && words > 0 && to != from) {
+        memmove(to, from, (size_t)words * sizeof *to);
+    }
+}
+
+typedef struct {
+    aes_stream *streams;
+    const uint8_t *key;
+    uint64_t position;
+    uint64_t *out;
+    int64_t words, tasks;
+} random_job;
+
+static void run_random_task(const void *argument, int64_t task, int worker) {
+    const random_job *job = argument;
+    int64_t begin = share_start(job->words, job->tasks, task);
+    int64_t end = share_start(job->words, job->tasks, task + 1);
+    aes_stream_fill(&job->streams[worker], job->key, job->position + begin, job->out + begin,
+                    end - begin);
+}
+
+static bool fail_cipher(mpc_error *error) {
+    return error_set(error, TACIT_UNSUPPORTED,
+                     "OpenSSL cannot run AES-128-CTR; check its configuration and free memory");
+}
+
+static void cpu_random(mpc_backend *self, const uint8_t key[STREAM_KEY_BYTES], uint64_t position,
+                       uint64_t *out, int64_t words) {
+    cpu_backend *cpu = (cpu_backend *)self;
+    if (error_failed(&self->error) || words <= 0) {
+        return;
+    }
+    int64_t tasks = pool_task_count(cpu->engine.pool, (double)words * CYCLES_PER_RANDOM_WORD);
+    random_job job = {cpu->streams, key, position, out, words, tasks};
+    pool_run(cpu->engine.pool, run_random_task, &job, tasks);
+    for (int worker = 0; worker < cpu->threads; worker++) {
+        if (cpu->streams[worker].failed) {
+            fail_cipher(&self->error);
+        }
+    }
+}
+
+typedef struct {
+    step_kernel *kernel;
+    const mpc_step *step;
+    int64_t cells, tasks;
+} step_job;
+
+static void run_step_task(const void *argument, int64_t task, int worker) {
+    (void)worker;
+    const step_job *job = argument;
+    job->kernel(job->step, share_start(job->cells, job->tasks, task),
+                share_start(job->cells, job->tasks, task + 1));
+}
+
+/* Roughly: a cycle for each word that a cell writes or sums. */
+static int64_t cycles_per_cell(const mpc_step *step) {
+    switch (step->kind) {
+    case STEP_SUM:
+        return step->axis.length;
+    case STEP_DEAL_MASK_PARTS:
+        return tops_per_word(step->element.shift);
+    case STEP_DEAL_DIGIT_TABLES:
+    case STEP_LOOK_UP_DIGITS:
+        return table_planes(step->element.shift);
+    case STEP_DEAL_MERGE:
+    case STEP_MERGE_DIGITS:
+        return merge_product_planes(step->element.digits);
+    default:
+        return 1;
+    }
+}
+
+static void cpu_step(mpc_backend *self, const mpc_step *step) {
+    cpu_backend *cpu = (cpu_backend *)self;
+    if (error_failed(&self->error) || step->rows <= 0 || step->columns <= 0) {
+        return;
+    }
+    if (step->kind < 0 || step->kind >= STEP_KINDS) {
+        error_set(&self->error, TACIT_INVALID, "the CPU backend has no step of kind %d",
+                  step->kind);
+        return;
+    }
+    int64_t cells = step->rows * step->columns;
+    double cycles = (double)cells * (double)cycles_per_cell(step);
+    step_job job = {cpu->kernels->step, step, cells,
+                    min_i64(cells, pool_task_count(cpu->engine.pool, cycles))};
+    pool_run(cpu->engine.pool, run_step_task, &job, job.tasks);
+}
+
+static void cpu_product(mpc_backend *self, const mpc_product *product, const uint64_t *left,
+                        const uint64_t *right, uint64_t *result, bool accumulate) {
+    cpu_backend *cpu = (cpu_backend *)self;
+    if (!error_failed(&self->error) &&
+        !compute_product(&cpu->engine, product, left, right, result, accumulate)) {
+        error_set(&self->error, TACIT_INVALID, "the CPU backend was given a malformed product");
+    }
+}
+
+static void cpu_destroy(mpc_backend *self) {
+    cpu_backend *cpu = (cpu_backend *)self;
+    pool_destroy(cpu->engine.pool);
+    for (int worker = 0; worker < cpu->threads; worker++) {
+        aes_stream_close(&cpu->streams[worker]);
+    }
+    if (cpu->engine.scratch) {
+        explicit_bzero(cpu->engine.scratch, cpu->threads * sizeof(gemm_scratch));
+    }
+    free(cpu->engine.scratch);
+    free(cpu);
+}
+
+static bool start(cpu_backend *cpu, mpc_error *error) {
+    stream_kernel *stream = has_vaes() ? cpu->kernels->stream : NULL;
+    for (int worker = 0; worker < cpu->threads; worker++) {
+        if (!aes_stream_open(&cpu->streams[worker], stream)) {
+            return fail_cipher(error);
+        }
+    }
+    cpu->engine.kernel = cpu->kernels->gemm;
+    cpu->engine.scratch = allocate_bytes(cpu->threads * sizeof(gemm_scratch));
+    if (!cpu->engine.scratch) {
+        return error_no_memory(error);
+    }
+    cpu->engine.pool = pool_create(cpu->threads, error);
+    return cpu->engine.pool != NULL;
+}
+
+mpc_backend *cpu_backend_open(const char *kernels, int threads, mpc_error *error) {
+    const kernel_set *set = find_kernels(kernels);
+    if (!set) {
+        error_set(error, TACIT_UNSUPPORTED,
+                  "this processor cannot run kernels named \"%s\"; its best are \"%s\"", kernels,
+                  find_kernels(NULL)->name);
+        return NULL;
+    }
+    threads = (int)min_i64(max_i64(threads, 1), CPU_MAX_THREADS);
+    cpu_backend *cpu = calloc(1, sizeof *cpu + (size_t)threads * sizeof(aes_stream));
+    if (!cpu) {
+        error_no_memory(error);
+        return NULL;
+    }
+    cpu->backend = (mpc_backend){
+        .device = "cpu",
+        .kernels = set->name,
+        .host_memory = true,
+        .piece_elements = PIECE_ELEMENTS,
+        .allocate = cpu_allocate,
+        .release = cpu_release,
+        .allocate_staging = cpu_allocate,
+        .release_staging = cpu_release,
+        .upload = cpu_copy,
+        .download = cpu_copy,
+        .random = cpu_random,
+        .step = cpu_step,
+        .product = cpu_product,
+        .destroy = cpu_destroy,
+    };
+    cpu->kernels = set;
+    cpu->threads = threads;
+    if (!start(cpu, error)) {
+        cpu_destroy(&cpu->backend);
+        return NULL;
+    }
+    return &cpu->backend;
+}

@@ -1,0 +1,24 @@
+/* What mpc/cpu/kernels/ defines, once for each instruction set. */
+#ifndef MPC_CPU_KERNELS_H
+#define MPC_CPU_KERNELS_H
+
+#include "mpc/backend.h"
+#include "mpc/cpu/gemm.h"
+
+/* Runs cells [begin, end) of the step's grid, counted row by row. */
+typedef void step_kernel(const mpc_step *step, int64_t begin, int64_t end);
+typedef void gemm_kernel(const gemm_problem *problem, const gemm_part *part, gemm_scratch *scratch);
+/* Writes whole 16-byte blocks of the stream. Needs VAES on top of the set's own instructions. */
+typedef void stream_kernel(const uint8_t key[STREAM_KEY_BYTES], uint64_t first_block, uint64_t *out,
+                           int64_t blocks);
+
+step_kernel run_step_portable, run_step_avx2, run_step_avx512;
+gemm_kernel run_gemm_portable, run_gemm_avx2, run_gemm_avx512;
+stream_kernel run_stream_avx2, run_stream_avx512;
+
+/* A kernel's name in the set that is being compiled. */
+#define KERNEL(name) KERNEL_OF_SET(name, KERNEL_SET)
+#define KERNEL_OF_SET(name, set) KERNEL_JOIN(name, set)
+#define KERNEL_JOIN(name, set) name##_##set
+
+#endif

@@ -1,0 +1,139 @@
+/* Reading and writing one block of a gemm_problem, a vector of columns at a time. */
+#ifndef MPC_CPU_KERNELS_BLOCK_H
+#define MPC_CPU_KERNELS_BLOCK_H
+
+#include "mpc/cpu/gemm.h"
+#include "mpc/cpu/kernels/vector.h"
+
+/* The y of the lanes past the last column: no move brings it into an image. */
+#define NOWHERE ((uint64_t)1 << 62)
+
+/* Some rows, columns and depth of one group. The scratch holds the tables of its axes. */
+typedef struct {
+    const gemm_problem *problem;
+    gemm_scratch *scratch;
+    const uint64_t *left, *right;
+    uint64_t *result;
+    int64_t rows, columns, first_depth, depth;
+    bool accumulate;
+} gemm_block;
+
+/* Whether index i is at offset i. */
+PORTABLE bool axis_is_dense(const gemm_axis *axis) {
+    uint64_t stride = 1;
+    for (int level = LEVELS - 1; level >= 0; level--) {
+        if (axis->counts[level] > 1 && axis->strides[level] != stride) {
+            return false;
+        }
+        stride *= (uint64_t)axis->counts[level];
+    }
+    return true;
+}
+
+PORTABLE void tabulate_axis(gemm_axis axis, int64_t first, int64_t count, axis_table *table) {
+    int64_t x = first % axis.counts[LEVEL_X];
+    int64_t y = first / axis.counts[LEVEL_X] % axis.counts[LEVEL_Y];
+    int64_t outer = first / axis.counts[LEVEL_X] / axis.counts[LEVEL_Y];
+    for (int64_t i = 0; i < count; i++) {
+        table->offsets[i] = outer * axis.strides[LEVEL_OUTER] + y * axis.strides[LEVEL_Y] +
+                            x * axis.strides[LEVEL_X];
+        table->ys[i] = y * axis.y_step;
+        table->xs[i] = x * axis.x_step;
+        if (++x == axis.counts[LEVEL_X]) {
+            x = 0;
+            if (++y == axis.counts[LEVEL_Y]) {
+                y = 0;
+                outer++;
+            }
+        }
+    }
+}
+
+/* Also fills up the last vector, and notes which vectors' words are neighbours. */
+PORTABLE void tabulate_columns(const gemm_axis *axis, int64_t first, int64_t count,
+                               axis_table *table, bool *adjacent) {
+    tabulate_axis(*axis, first, count, table);
+    for (int64_t i = count; i % STEP_LANES != 0; i++) {
+        table->offsets[i] = table->offsets[i - 1] + 1;
+        table->ys[i] = NOWHERE;
+        table->xs[i] = 0;
+    }
+    for (int64_t column = 0; column < count; column += STEP_LANES) {
+        uint64_t gaps = 0;
+        for (int64_t lane = 1; lane < STEP_LANES; lane++) {
+            gaps |= table->offsets[column + lane] - table->offsets[column] - lane;
+        }
+        adjacent[column / STEP_LANES] = gaps == 0;
+    }
+}
+
+/* One vector of the right operand's columns. */
+typedef struct {
+    const uint64_t *words;
+    const axis_table *depth;
+    lanes offsets, ys, xs, height, width;
+    uint64_t first_offset;
+    bool adjacent;
+} column_reader;
+
+PORTABLE column_reader read_columns(const gemm_block *block, int64_t column) {
+    const gemm_problem *problem = block->problem;
+    const axis_table *columns = &block->scratch->right_columns;
+    return (column_reader){
+        .words = block->right,
+        .depth = &block->scratch->right_depth,
+        .offsets = load_lanes(columns->offsets + column) + problem->right.offset,
+        .ys = load_lanes(columns->ys + column) + (uint64_t)problem->right.y,
+        .xs = load_lanes(columns->xs + column) + (uint64_t)problem->right.x,
+        .height = splat(problem->right.height),
+        .width = splat(problem->right.width),
+        .first_offset = columns->offsets[column] + problem->right.offset,
+        .adjacent = block->scratch->right_adjacent[column / STEP_LANES],
+    };
+}
+
+PORTABLE lanes read_at_depth(const column_reader *reader, int64_t k) {
+    lane_mask inside =
+        lanes_inside(reader->ys + reader->depth->ys[k], reader->xs + reader->depth->xs[k],
+                     reader->height, reader->width);
+    uint64_t offset = reader->depth->offsets[k];
+    return reader->adjacent ? load_masked(reader->words, reader->first_offset + offset, inside)
+                            : gather_masked(reader->words, reader->offsets + offset, inside);
+}
+
+/* One row of the left operand, in place if it is dense and otherwise copied to `spare`. */
+PORTABLE const uint64_t *read_row(const gemm_block *block, int64_t row, bool dense,
+                                  uint64_t *spare) {
+    const uint64_t *from = block->left + row * block->problem->left.row_stride;
+    if (dense) {
+        return from + block->first_depth;
+    }
+    const uint64_t *offsets = block->scratch->left_depth.offsets;
+    for (int64_t k = 0, depth = block->depth; k < depth; k++) {
+        spare[k] = from[offsets[k]];
+    }
+    return spare;
+}
+
+PORTABLE void write_word(const gemm_block *block, int64_t row, int64_t column, uint64_t word) {
+    uint64_t *to = block->result + row * block->problem->result.row_stride +
+                   block->scratch->result_columns.offsets[column];
+    *to = block->accumulate ? *to + word : word;
+}
+
+PORTABLE void write_columns(const gemm_block *block, int64_t row, int64_t column, lanes value) {
+    int64_t width = min_i64(STEP_LANES, block->columns - column);
+    if (width == STEP_LANES && block->scratch->result_adjacent[column / STEP_LANES]) {
+        uint64_t *to = block->result + row * block->problem->result.row_stride +
+                       block->scratch->result_columns.offsets[column];
+        store_lanes(to, block->accumulate ? load_lanes(to) + value : value);
+        return;
+    }
+    uint64_t words[STEP_LANES];
+    store_lanes(words, value);
+    for (int64_t lane = 0; lane < width; lane++) {
+        write_word(block, row, column + lane, words[lane]);
+    }
+}
+
+#endif

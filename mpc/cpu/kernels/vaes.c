@@ -1,0 +1,91 @@
+/* AES-128-CTR on whole vectors of blocks. OpenSSL 3.0 encrypts one block per instruction. */
+#include "mpc/cpu/kernels.h"
+#include "mpc/cpu/kernels/vector.h"
+
+#define ROUNDS 10
+#define VECTOR_BLOCKS (STEP_LANES / 2)
+/* Enough independent vectors to cover the instruction's latency. */
+#define BATCH_VECTORS 8
+#define BATCH_WORDS ((int64_t)BATCH_VECTORS * STEP_LANES)
+#define UNROLLED _Pragma("GCC unroll 10")
+
+#if STEP_LANES == 8
+typedef __m512i aes_vector;
+#define repeat_block _mm512_broadcast_i32x4
+#define shuffle_bytes _mm512_shuffle_epi8
+#define middle_round _mm512_aesenc_epi128
+#define last_round _mm512_aesenclast_epi128
+#else
+typedef __m256i aes_vector;
+#define repeat_block _mm256_broadcastsi128_si256
+#define shuffle_bytes _mm256_shuffle_epi8
+#define middle_round _mm256_aesenc_epi128
+#define last_round _mm256_aesenclast_epi128
+#endif
+
+/* FIPS 197, section 5.2. With one word in all four columns ShiftRows does nothing, so a last round
+ * is SubWord and the XOR of the round constant. */
+static void expand_key(const uint8_t key[STREAM_KEY_BYTES], __m128i round_keys[ROUNDS + 1]) {
+    static const int constants[ROUNDS] = {1, 2, 4, 8, 0x10, 0x20, 0x40, 0x80, 0x1b, 0x36};
+    const __m128i rotate_last_word = _mm_set1_epi32(0x0c0f0e0d);
+    __m128i words = _mm_loadu_si128((const __m128i *)key);
+    round_keys[0] = words;
+    for (int round = 0; round < ROUNDS; round++) {
+        __m128i substituted = _mm_aesenclast_si128(_mm_shuffle_epi8(words, rotate_last_word),
+                                                   _mm_set1_epi32(constants[round]));
+        words ^= _mm_slli_si128(words, 4);
+        words ^= _mm_slli_si128(words, 8);
+        words ^= substituted;
+        round_keys[round + 1] = words;
+    }
+}
+
+/* Each block's counter is in its second word. Counters stay below 2^64, so the first is zero. */
+PORTABLE void encrypt_batch(const __m128i *round_keys, lanes counters, uint64_t *out) {
+    const aes_vector to_big_endian =
+        repeat_block(_mm_set_epi8(8, 9, 10, 11, 12, 13, 14, 15, -1, -1, -1, -1, -1, -1, -1, -1));
+    aes_vector state[BATCH_VECTORS];
+    UNROLLED for (uint64_t i = 0; i < BATCH_VECTORS; i++) {
+        state[i] = shuffle_bytes((aes_vector)(counters + i * VECTOR_BLOCKS), to_big_endian) ^
+                   repeat_block(round_keys[0]);
+    }
+    UNROLLED for (int round = 1; round < ROUNDS; round++) {
+        UNROLLED for (int i = 0; i < BATCH_VECTORS; i++) {
+            state[i] = middle_round(state[i], repeat_block(round_keys[round]));
+        }
+    }
+    UNROLLED for (int64_t i = 0; i < BATCH_VECTORS; i++) {
+        store_lanes(out + i * STEP_LANES,
+                    (lanes)last_round(state[i], repeat_block(round_keys[ROUNDS])));
+    }
+}
+
+/* Not inlined, and reading the round keys anew for each batch, so that the compiler has no reason
+ * to keep copies of them on the stack, where they would not be erased. */
+__attribute__((noinline)) static void encrypt_batches(const __m128i *round_keys, uint64_t block,
+                                                      uint64_t *out, int64_t batches) {
+    lanes counters = splat(block);
+    for (int lane = 0; lane < STEP_LANES; lane++) {
+        counters[lane] += lane / 2;
+    }
+    for (int64_t batch = 0; batch < batches; batch++, counters += BATCH_WORDS / 2) {
+        __asm__ volatile("" ::: "memory");
+        encrypt_batch(round_keys, counters, out + batch * BATCH_WORDS);
+    }
+}
+
+void KERNEL(run_stream)(const uint8_t key[STREAM_KEY_BYTES], uint64_t first_block, uint64_t *out,
+                        int64_t blocks) {
+    __m128i round_keys[ROUNDS + 1];
+    expand_key(key, round_keys);
+    int64_t rest = 2 * blocks % BATCH_WORDS;
+    int64_t whole = 2 * blocks - rest;
+    encrypt_batches(round_keys, first_block, out, whole / BATCH_WORDS);
+    if (rest > 0) {
+        uint64_t last[BATCH_WORDS];
+        encrypt_batches(round_keys, first_block + whole / 2, last, 1);
+        memcpy(out + whole, last, rest * sizeof *out);
+        explicit_bzero(last, sizeof last);
+    }
+    explicit_bzero(round_keys, sizeof round_keys);
+}

@@ -1,0 +1,120 @@
+#include "tests/backend/harness.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpc/cpu/cpu.h"
+#include "mpc/device/device.h"
+#include "tacit/party.h"
+#include "tests/cuda/limb_emulator.h"
+
+#define CANARY_WORDS 40
+#define CANARY 0xc0ffee5afec0de55U
+
+static bool gpu_is_required(void) {
+    const char *device = getenv("TACIT_TEST_DEVICE");
+    return device && strcmp(device, "cuda") == 0;
+}
+
+void run_on_backend(backend_family family, const char *kernels, int threads,
+                    void (*body)(mpc_backend *backend)) {
+    mpc_error error = {0};
+    mpc_backend *backend = NULL;
+    bool may_be_absent = false;
+    if (family == ON_CPU) {
+        backend = cpu_backend_open(kernels, threads, &error);
+        may_be_absent =
+            error.status == TACIT_UNSUPPORTED && kernels && strcmp(kernels, "portable") != 0;
+    } else if (family == ON_LIMBS) {
+        backend = limb_emulator_open(&error);
+    } else {
+        backend = device_open(TACIT_DEVICE_CUDA, threads, &error);
+        may_be_absent = !gpu_is_required();
+    }
+    if (!backend && may_be_absent) {
+        cr_skip_test("%s", error.message);
+        return;
+    }
+    if (!backend) {
+        cr_assert_fail("%s", error.message);
+        return;
+    }
+    body(backend);
+    cr_assert(!error_failed(&backend->error), "%s", backend->error.message);
+    backend->destroy(backend);
+}
+
+/* SplitMix64. Each test is a process of its own, so each starts afresh. */
+uint64_t next_word(void) {
+    static uint64_t state;
+    uint64_t word = state += 0x9e3779b97f4a7c15U;
+    word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9U;
+    word = (word ^ word >> 27) * 0x94d049bb133111ebU;
+    return word ^ word >> 31;
+}
+
+int64_t next_between(int64_t lowest, int64_t highest) {
+    return lowest + (int64_t)(next_word() % (uint64_t)(highest - lowest + 1));
+}
+
+static uint64_t *host_words(int64_t count) {
+    uint64_t *words = calloc((size_t)max_i64(count, 1), sizeof *words);
+    if (!words) {
+        abort();
+    }
+    return words;
+}
+
+uint64_t *random_words(int64_t count) {
+    uint64_t *words = host_words(count);
+    for (int64_t i = 0; i < count; i++) {
+        words[i] = next_word();
+    }
+    return words;
+}
+
+static int64_t block_words(const guarded_array *array) {
+    return array->lead + array->count + CANARY_WORDS;
+}
+
+static uint64_t block_word(const guarded_array *array, const uint64_t *words, int64_t index) {
+    int64_t within = index - array->lead;
+    return within >= 0 && within < array->count ? words[within] : CANARY;
+}
+
+guarded_array guarded_upload(mpc_backend *backend, const uint64_t *words, int64_t count) {
+    guarded_array array = {backend, .lead = CANARY_WORDS + next_between(0, 7), .count = count};
+    uint64_t *image = host_words(block_words(&array));
+    for (int64_t i = 0; i < block_words(&array); i++) {
+        image[i] = block_word(&array, words, i);
+    }
+    array.block = backend->allocate(backend, block_words(&array));
+    if (!array.block) {
+        cr_assert_fail("%s", backend->error.message);
+    }
+    backend->upload(backend, array.block, image, block_words(&array));
+    free(image);
+    array.words = count ? array.block + array.lead : NULL;
+    return array;
+}
+
+void guarded_finish(guarded_array array, const uint64_t *expected, const char *role,
+                    const char *description) {
+    mpc_backend *backend = array.backend;
+    uint64_t *image = host_words(block_words(&array));
+    backend->download(backend, image, array.block, block_words(&array));
+    if (error_failed(&backend->error)) {
+        cr_assert_fail("%s: %s", description, backend->error.message);
+    }
+    for (int64_t i = 0; i < block_words(&array); i++) {
+        if (image[i] != block_word(&array, expected, i)) {
+            cr_assert_fail("%s: word %" PRId64 " of the %s's %" PRId64 " is %#" PRIx64
+                           ", not %#" PRIx64,
+                           description, i - array.lead, role, array.count, image[i],
+                           block_word(&array, expected, i));
+        }
+    }
+    free(image);
+    backend->release(backend, array.block);
+}

@@ -1,0 +1,52 @@
+/* The table of backends, and arrays with canaries. Backends are used through their interface only,
+ * so the same cases run on a GPU. */
+#ifndef TESTS_BACKEND_HARNESS_H
+#define TESTS_BACKEND_HARNESS_H
+
+#include <criterion/criterion.h>
+
+#include "mpc/backend.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+typedef enum { ON_CPU, ON_LIMBS, ON_CUDA } backend_family;
+
+/* Opens the backend or skips the test, runs `body`, and demands that no error is left. */
+void run_on_backend(backend_family family, const char *kernels, int threads,
+                    void (*body)(mpc_backend *backend));
+
+#define BACKEND_TEST(suite, name, label, family, kernels, threads)                                 \
+    Test(suite, name##_on_##label) {                                                               \
+        run_on_backend(family, kernels, threads, name);                                            \
+    }
+
+/* Makes one test of `void name(mpc_backend *)` for each backend. */
+#define ON_EVERY_BACKEND(suite, name)                                                              \
+    BACKEND_TEST(suite, name, portable, ON_CPU, "portable", 1)                                     \
+    BACKEND_TEST(suite, name, avx2, ON_CPU, "avx2", 1)                                             \
+    BACKEND_TEST(suite, name, avx512, ON_CPU, "avx512", 1)                                         \
+    BACKEND_TEST(suite, name, portable_threads, ON_CPU, "portable", 5)                             \
+    BACKEND_TEST(suite, name, best_threads, ON_CPU, NULL, 3)                                       \
+    BACKEND_TEST(suite, name, limbs, ON_LIMBS, NULL, 1)                                            \
+    BACKEND_TEST(suite, name, cuda, ON_CUDA, NULL, 1)
+
+/* The same sequence in every run of a test. */
+uint64_t next_word(void);
+int64_t next_between(int64_t lowest, int64_t highest);
+/* Host memory, to be freed. */
+uint64_t *random_words(int64_t count);
+
+/* Words in a backend's memory, between canaries and at a varying alignment. */
+typedef struct {
+    mpc_backend *backend;
+    uint64_t *block;
+    uint64_t *words; /* NULL if there are none */
+    int64_t lead, count;
+} guarded_array;
+
+guarded_array guarded_upload(mpc_backend *backend, const uint64_t *words, int64_t count);
+/* Demands these words and whole canaries, and releases the array. */
+void guarded_finish(guarded_array array, const uint64_t *expected, const char *role,
+                    const char *description);
+
+#endif
