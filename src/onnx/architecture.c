@@ -1,0 +1,167 @@
+#include "src/onnx/architecture.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "src/tensor/runtime.h"
+
+static bool malformed(const tacit_model *model, const char *part) {
+    return error_set(party_error(model->party), TACIT_BAD_FILE,
+                     "the model's architecture has %s that is malformed or too large", part);
+}
+
+static bool read_port(const tacit_model *model, const Arch__Port *given, model_port *port) {
+    bool ok = onnx_type_name(given->type) && given->n_dims <= TACIT_MAX_RANK &&
+              given->n_dim_names == given->n_dims && given->value >= 0 &&
+              (size_t)given->value < model->value_count;
+    *port = (model_port){.name = given->name, .type = given->type, .has_shape = given->has_shape};
+    int64_t least[TACIT_MAX_RANK] = {0};
+    for (size_t i = 0; ok && i < given->n_dims; i++) {
+        bool dynamic = given->dims[i] == -1;
+        least[i] = dynamic ? 1 : given->dims[i];
+        port->shape.dims[port->shape.rank++] = given->dims[i];
+        port->dim_names[i] = dynamic && given->dim_names[i][0] ? given->dim_names[i] : NULL;
+    }
+    tacit_shape smallest;
+    return (ok && shape_from_dims(least, given->n_dims, &smallest)) ||
+           malformed(model, "an input or output");
+}
+
+static model_port *read_ports(tacit_model *model, Arch__Port **given, size_t count) {
+    model_port *ports = ARENA_NEW(&model->memory, model_port, count);
+    for (size_t i = 0; ports && i < count; i++) {
+        if (!read_port(model, given[i], &ports[i])) {
+            return NULL;
+        }
+    }
+    return ports;
+}
+
+static bool read_constant(const Arch__Constant *given, operand *value) {
+    static const number none;
+    if (!onnx_type_name(given->type) ||
+        !shape_from_dims(given->dims, given->n_dims, &value->shape)) {
+        return false;
+    }
+    value->type = given->type;
+    size_t count = given->weight_name ? 0 : shape_size(value->shape);
+    bool real = type_is_real(value->type);
+    if (given->n_reals != (real ? count : 0) || given->n_integers != (real ? 0 : count)) {
+        return false;
+    }
+    for (size_t i = 0; i < given->n_integers; i++) {
+        if (!type_holds(value->type, given->integers[i])) {
+            return false;
+        }
+    }
+    if (!given->weight_name) {
+        value->numbers = count == 0 ? &none
+                         : real     ? (const number *)given->reals
+                                    : (const number *)given->integers;
+    }
+    return true;
+}
+
+static bool read_constants(tacit_model *model) {
+    const Arch__Model *described = model->described;
+    uint64_t total = 0;
+    for (size_t i = 0; i < described->n_constants; i++) {
+        operand *value = &model->values[described->n_inputs + i];
+        if (!read_constant(described->constants[i], value)) {
+            return malformed(model, "a constant");
+        }
+        total += shape_size(value->shape);
+    }
+    return total <= MOST_VALUES || malformed(model, "a set of weights");
+}
+
+/* Numbers the nodes' outputs, and checks that each node reads only what comes before it. */
+static bool read_steps(tacit_model *model) {
+    const Arch__Model *described = model->described;
+    model->steps = ARENA_NEW(&model->memory, model_step, described->n_nodes);
+    model->value_count = described->n_inputs + described->n_constants;
+    for (size_t i = 0; model->steps && i < described->n_nodes; i++) {
+        const Arch__Node *node = described->nodes[i];
+        const onnx_operator *op = operator_named(node->op_type);
+        if (!op || !op->record) {
+            return node_fail(party_error(model->party), node, TACIT_UNSUPPORTED,
+                             "this version of Tacit does not have that operator");
+        }
+        if (!operator_check(op, node, described->opset, true, party_error(model->party))) {
+            return false;
+        }
+        for (size_t j = 0; j < node->n_inputs; j++) {
+            if (node->inputs[j] < -1 || node->inputs[j] >= (int64_t)model->value_count) {
+                return malformed(model, "a node");
+            }
+        }
+        model->steps[i] = (model_step){.op = op, .node = node, .first_output = model->value_count};
+        model->value_count += node->output_count;
+    }
+    return model->steps != NULL;
+}
+
+static bool find_constant_steps(tacit_model *model) {
+    const Arch__Model *described = model->described;
+    bool *constant = ARENA_NEW(&model->memory, bool, model->value_count);
+    model->kept = ARENA_NEW(&model->memory, bool, model->value_count);
+    if (!constant || !model->kept) {
+        return false;
+    }
+    memset(constant + described->n_inputs, true, described->n_constants);
+    for (model_step *step = model->steps; step < model->steps + described->n_nodes; step++) {
+        const int32_t *inputs = step->node->inputs;
+        step->constant = true;
+        for (size_t i = 0; i < step->node->n_inputs; i++) {
+            step->constant &= inputs[i] < 0 || constant[inputs[i]];
+        }
+        memset(constant + step->first_output, step->constant, step->node->output_count);
+        for (size_t i = 0; !step->constant && i < step->node->n_inputs; i++) {
+            if (inputs[i] >= 0) {
+                model->kept[inputs[i]] = constant[inputs[i]];
+            }
+        }
+    }
+    for (size_t i = 0; i < described->n_outputs; i++) {
+        model->kept[described->outputs[i]->value] = constant[described->outputs[i]->value];
+    }
+    return true;
+}
+
+bool architecture_read(tacit_model *model, const void *bytes, size_t size) {
+    model->memory.allowance = arena_allowance_for(size);
+    const Arch__Model *described =
+        arena_unpack(&model->memory, &arch__model__descriptor, bytes, size);
+    if (!described || described->opset < OLDEST_OPSET || described->opset > NEWEST_OPSET) {
+        return malformed(model, "a description");
+    }
+    model->described = described;
+    if (!read_steps(model)) {
+        return false;
+    }
+    model->values = ARENA_NEW(&model->memory, operand, model->value_count);
+    model->inputs = read_ports(model, described->inputs, described->n_inputs);
+    model->outputs = read_ports(model, described->outputs, described->n_outputs);
+    return model->values && model->inputs && model->outputs && read_constants(model) &&
+           find_constant_steps(model);
+}
+
+port_text model_port_shape_text(const model_port *port) {
+    port_text result = {"any shape"};
+    if (!port->has_shape) {
+        return result;
+    }
+    char *next = stpcpy(result.text, "[");
+    for (int64_t i = 0; i < port->shape.rank; i++) {
+        char dim[32];
+        if (port->shape.dims[i] >= 0) {
+            snprintf(dim, sizeof dim, "%lld", (long long)port->shape.dims[i]);
+        } else {
+            snprintf(dim, sizeof dim, "%s", port->dim_names[i] ? port->dim_names[i] : "?");
+        }
+        next = stpcpy(stpcpy(next, i ? ", " : ""), dim);
+    }
+    stpcpy(next, "]");
+    text_make_printable(result.text);
+    return result;
+}

@@ -1,0 +1,39 @@
+/* A loaded model: the architecture that every party holds, and its weights as tensors. */
+#ifndef SRC_ONNX_ARCHITECTURE_H
+#define SRC_ONNX_ARCHITECTURE_H
+
+#include "src/onnx/call.h"
+
+typedef struct {
+    const onnx_operator *op;
+    const Arch__Node *node;
+    size_t first_output;
+    bool constant; /* it depends on no input, so it is recorded once, at load */
+} model_step;
+
+struct tacit_model {
+    tacit_party *party; /* NULL if there was no memory even for this */
+    bool loaded;
+    arena memory;
+    const Arch__Model *described;
+    model_port *inputs;
+    model_port *outputs;
+    model_step *steps;
+    size_t value_count;
+    operand *values; /* those that depend on no input are set */
+    bool *kept;      /* which of those a forward pass reads */
+    bool has_summary;
+    model_summary summary;
+};
+
+/* Unpacks and checks an announced architecture, trusting nothing in it. It sets the public
+ * constants, and the type and shape of each weight. */
+bool architecture_read(tacit_model *model, const void *bytes, size_t size);
+
+/* Records the constant steps, or else the others, into `values`. */
+bool model_record_steps(const tacit_model *model, bool constant, operand *values, arena *memory);
+
+/* For the public numbers of one pass over the steps. */
+#define RECORDING_ALLOWANCE ((size_t)256 << 20)
+
+#endif

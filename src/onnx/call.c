@@ -1,0 +1,117 @@
+#include "src/onnx/call.h"
+
+#include <inttypes.h>
+
+#include "src/tensor/runtime.h"
+
+bool call_has_input(const call *c, size_t index) {
+    return index < c->node->n_inputs && c->node->inputs[index] >= 0;
+}
+
+operand call_input(const call *c, size_t index) {
+    return call_has_input(c, index) ? c->values[c->node->inputs[index]]
+                                    : (operand){.type = ONNX_FLOAT};
+}
+
+tacit_tensor call_tensor(const call *c, size_t index) {
+    return operand_tensor(c->party, call_input(c, index));
+}
+
+bool call_return(call *c, tacit_tensor x) {
+    return call_return_as(c, x, call_input(c, 0).type);
+}
+
+bool call_return_as(call *c, tacit_tensor x, onnx_type type) {
+    c->outputs[0].type = type;
+    return operand_from_tensor(c, &c->outputs[0], x);
+}
+
+bool call_require_alike(const call *c, size_t first, size_t end) {
+    onnx_type type = call_input(c, first).type;
+    for (size_t i = first + 1; i < end; i++) {
+        onnx_type other = call_input(c, i).type;
+        if (call_has_input(c, i) && onnx_type_held_as(other) != onnx_type_held_as(type)) {
+            return CALL_INVALID(c, "it mixes %s and %s", onnx_type_name(type),
+                                onnx_type_name(other));
+        }
+    }
+    return true;
+}
+
+bool call_require_reals(const call *c) {
+    for (size_t i = 0; i < c->node->n_inputs; i++) {
+        onnx_type type = call_input(c, i).type;
+        if (!type_is_real(type)) {
+            return CALL_UNSUPPORTED(c, "it takes real numbers, not %s", onnx_type_name(type));
+        }
+    }
+    return true;
+}
+
+bool call_integers(const call *c, size_t input, const char *attribute, integer_list *list) {
+    const Arch__Attribute *listed = attribute ? node_attribute(c->node, attribute) : NULL;
+    *list = listed ? (integer_list){listed->integers, listed->n_integers, true} : (integer_list){0};
+    if (!call_has_input(c, input)) {
+        return true;
+    }
+    operand given = call_input(c, input);
+    if (listed) {
+        return CALL_INVALID(c, "'%s' is both an attribute and an input", attribute);
+    }
+    if (!given.numbers || onnx_type_held_as(given.type) != TACIT_INTEGER) {
+        return CALL_INVALID(c, "its input %zu must be public integers", input);
+    }
+    *list = (integer_list){&given.numbers->integer, shape_size(given.shape), true};
+    return true;
+}
+
+bool call_axis(const call *c, int64_t given, int64_t rank, int *axis) {
+    if (given < -rank || given >= rank) {
+        return CALL_INVALID(c, "there is no axis %" PRId64 " among %" PRId64, given, rank);
+    }
+    *axis = (int)(given < 0 ? given + rank : given);
+    return true;
+}
+
+bool call_axes(const call *c, integer_list given, int64_t rank, tacit_shape *axes) {
+    *axes = TACIT_SCALAR;
+    if (rank > TACIT_MAX_RANK) {
+        return CALL_UNSUPPORTED(c, "a tensor has at most %d dimensions", TACIT_MAX_RANK);
+    }
+    unsigned seen = 0;
+    for (size_t i = 0; i < given.count; i++) {
+        int axis = 0;
+        if (!call_axis(c, given.values[i], rank, &axis)) {
+            return false;
+        }
+        if (seen >> axis & 1) {
+            return CALL_INVALID(c, "axis %d is given twice", axis);
+        }
+        seen |= 1U << axis;
+        axes->dims[axes->rank++] = axis;
+    }
+    return true;
+}
+
+bool call_shape(const call *c, const int64_t *dims, size_t rank, tacit_shape *shape) {
+    return shape_from_dims(dims, rank, shape) ||
+           CALL_INVALID(c,
+                        "its result would have a negative dimension, more than %d dimensions, or "
+                        "more than 2^32 values",
+                        TACIT_MAX_RANK);
+}
+
+bool call_common_shape(const call *c, tacit_shape a, tacit_shape b, tacit_shape *common) {
+    tacit_shape longer = a.rank >= b.rank ? a : b;
+    tacit_shape shorter = a.rank >= b.rank ? b : a;
+    for (int64_t i = 0; i < shorter.rank; i++) {
+        int64_t *dim = &longer.dims[longer.rank - shorter.rank + i];
+        if (*dim == 1) {
+            *dim = shorter.dims[i];
+        } else if (shorter.dims[i] != 1 && shorter.dims[i] != *dim) {
+            return CALL_INVALID(c, "the shapes %s and %s do not broadcast", shape_to_text(a).text,
+                                shape_to_text(b).text);
+        }
+    }
+    return call_shape(c, longer.dims, (size_t)longer.rank, common);
+}

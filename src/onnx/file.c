@@ -1,0 +1,138 @@
+#include "src/onnx/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool file_damaged(model_file *file, const char *format, ...) {
+    char fault[ERROR_TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fault, sizeof fault, format, arguments);
+    va_end(arguments);
+    return error_set_private(file->memory.error, TACIT_BAD_FILE,
+                             "the model's file is damaged or is not valid ONNX", "%s: %s",
+                             file->path, fault);
+}
+
+static bool cannot_read(model_file *file, const char *path, const char *cause) {
+    bool is_model = path == file->path;
+    return error_set_private(
+        file->memory.error, TACIT_BAD_FILE, "the model's file cannot be read",
+        "cannot read the model%s %s: %s%s", is_model ? "" : "'s external data", path, cause,
+        is_model ? "" : "; keep it beside the model, under the name that it was exported with");
+}
+
+static bool size_of(model_file *file, const char *path, uint64_t *size) {
+    struct stat facts;
+    if (stat(path, &facts) != 0) {
+        return cannot_read(file, path, strerror(errno));
+    }
+    *size = (uint64_t)facts.st_size;
+    return S_ISREG(facts.st_mode) || cannot_read(file, path, "it is not a regular file");
+}
+
+/* Not mmap: a file that shrinks meanwhile must be an error, not a signal. */
+static bool read_range(model_file *file, const char *path, uint64_t offset, uint8_t *bytes,
+                       size_t size) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const char *cause = descriptor < 0 ? strerror(errno) : NULL;
+    for (size_t done = 0; !cause && done < size;) {
+        ssize_t got = pread(descriptor, bytes + done, size - done, (off_t)(offset + done));
+        if (got > 0) {
+            done += (size_t)got;
+        } else if (got == 0) {
+            cause = "it ends too early";
+        } else if (errno != EINTR) {
+            cause = strerror(errno);
+        }
+    }
+    if (descriptor >= 0) {
+        close(descriptor);
+    }
+    return !cause || cannot_read(file, path, cause);
+}
+
+bool file_open(model_file *file, const char *path, mpc_error *error) {
+    *file = (model_file){.path = path, .memory = {.error = error}};
+    if (!path) {
+        return error_set(error, TACIT_INVALID, "the model's owner must give its path");
+    }
+    if (!size_of(file, path, &file->total_bytes)) {
+        return false;
+    }
+    if (file->total_bytes > INT32_MAX) {
+        return file_damaged(file, "an ONNX file holds at most 2 GiB; use external data");
+    }
+    size_t size = (size_t)file->total_bytes;
+    file->memory.allowance = size + arena_allowance_for(size);
+    uint8_t *bytes = ARENA_NEW(&file->memory, uint8_t, size);
+    if (!bytes || !read_range(file, path, 0, bytes, size)) {
+        return false;
+    }
+    file->model = arena_unpack(&file->memory, &file__model__descriptor, bytes, size);
+    arena_give_back(bytes);
+    return (file->model && file->model->graph) ||
+           file_damaged(file, "this is not an ONNX model, or it is damaged or cut short");
+}
+
+void file_close(model_file *file) {
+    arena_empty(&file->memory);
+}
+
+/* Resolves links and dots in both, so that neither can lead out of the folder. */
+static bool resolve_inside_folder(model_file *file, const char *location, char resolved[PATH_MAX]) {
+    const char *slash = strrchr(file->path, '/');
+    int folder_length = slash ? (int)(slash - file->path) + 1 : 0;
+    char *folder = arena_format(&file->memory, "%.*s.", folder_length, file->path);
+    char *path = arena_format(&file->memory, "%.*s%s", folder_length, file->path, location);
+    if (!folder || !path) {
+        return false;
+    }
+    char home[PATH_MAX];
+    bool inside = location[0] != '/' && strncmp(location, "../", 3) != 0;
+    if (inside) {
+        if (!realpath(folder, home) || !realpath(path, resolved)) {
+            return cannot_read(file, path, strerror(errno));
+        }
+        size_t length = strcmp(home, "/") == 0 ? 0 : strlen(home);
+        inside = strncmp(resolved, home, length) == 0 && resolved[length] == '/';
+    }
+    return inside ||
+           file_damaged(file, "the external data '%s' is not inside the model's folder", location);
+}
+
+const data_file *file_find_data(model_file *file, const char *location) {
+    char resolved[PATH_MAX] = "";
+    if (!resolve_inside_folder(file, location, resolved)) {
+        return NULL;
+    }
+    for (const data_file *known = file->data_files; known; known = known->next) {
+        if (strcmp(known->path, resolved) == 0) {
+            return known;
+        }
+    }
+    data_file *data = ARENA_NEW(&file->memory, data_file, 1);
+    if (!data) {
+        return NULL;
+    }
+    data->path = arena_format(&file->memory, "%s", resolved);
+    if (!data->path || !size_of(file, data->path, &data->size)) {
+        return NULL;
+    }
+    data->next = file->data_files;
+    file->data_files = data;
+    file->total_bytes += data->size;
+    return data;
+}
+
+bool file_read_data(model_file *file, const data_file *data, uint64_t offset, void *bytes,
+                    size_t size) {
+    return read_range(file, data->path, offset, bytes, size);
+}

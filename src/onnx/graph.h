@@ -1,0 +1,75 @@
+/* The owner's working copy of a model: read from the file, folded, then described to the others. */
+#ifndef SRC_ONNX_GRAPH_H
+#define SRC_ONNX_GRAPH_H
+
+#include "src/onnx/operators.h"
+#include "src/onnx/weights.h"
+
+typedef struct graph_node graph_node;
+
+/* An input of the model, a weight, or a node's output. */
+typedef struct graph_value {
+    const char *name;
+    bool defined;                /* by the part of the file read so far */
+    struct graph_value *same_as; /* what an Identity or Dropout passes on */
+    const weight_recipe *weight;
+    graph_node *producer;
+    const graph_node *refused_by; /* the node of which it is an unsupported output */
+    size_t readers;               /* among the outputs and the nodes that they need */
+    const char *public_reason;    /* NULL unless something needs it in the clear */
+    int32_t public_number;        /* in the architecture, as a public constant; or -1 */
+    int32_t number;               /* in the architecture, otherwise; or -1 */
+} graph_value;
+
+struct graph_node {
+    const onnx_operator *op;
+    const File__Node *source;
+    Arch__Node described; /* its inputs are numbered last */
+    graph_value **inputs; /* NULL where left out; there is room for all that `op` can take */
+    graph_value **outputs;
+    bool removed;
+    const char *public_reason; /* NULL unless it is shape arithmetic */
+};
+
+typedef struct model_graph {
+    model_file *file;
+    arena *memory;
+    mpc_error *error;
+    Arch__Model described; /* the opset and ports; graph_describe adds the rest */
+    graph_value *named;    /* every value that the file names, sorted by name */
+    size_t named_count;
+    graph_node *nodes; /* in an order in which they can run */
+    size_t node_count;
+    graph_value **inputs;
+    graph_value **outputs;
+} model_graph;
+
+/* Refuses whatever is malformed or not in the table of operators. */
+bool graph_read(model_graph *graph, model_file *file);
+
+/* Removes the nodes that no output needs, finds the stored tensors that must be public, and folds
+ * the rest. Every choice depends on structure alone. */
+bool graph_settle(model_graph *graph);
+/* Whether a settled node needs the values of an input in the clear. */
+bool graph_reads_in_clear(const graph_node *node, size_t input);
+
+typedef struct {
+    void *bytes; /* the packed architecture; this and the recipes last as long as the file */
+    size_t size;
+    const weight_recipe **recipes; /* for each of its constants; NULL for a public one */
+    model_summary summary;         /* in `lasting` */
+} model_description;
+bool graph_describe(model_graph *graph, arena *lasting, model_description *description);
+
+/* For the operators' hooks. */
+
+/* NULL where the input is left out. */
+graph_value *graph_input(const graph_node *node, size_t index);
+/* Makes an input a new weight. */
+bool graph_set_weight(model_graph *graph, graph_node *node, size_t index, weight_recipe recipe);
+/* The same, for a tensor that may be NULL after a failure. */
+bool graph_set_stored(model_graph *graph, graph_node *node, size_t index, stored_tensor *tensor);
+/* Removes a node whose output is its first input. */
+void graph_pass_through(graph_node *node);
+
+#endif

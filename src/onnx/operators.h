@@ -1,0 +1,84 @@
+/* The table of supported operators, which drives importing, `tacit inspect` and docs/onnx.md. */
+#ifndef SRC_ONNX_OPERATORS_H
+#define SRC_ONNX_OPERATORS_H
+
+#include "mpc/error.h"
+#include "src/onnx/architecture.pb-c.h"
+
+/* An operator's meaning in a later opset is unknown. */
+enum { OLDEST_OPSET = 6, NEWEST_OPSET = 29 };
+
+/* ONNX's AttributeProto.AttributeType. */
+typedef enum {
+    ATTRIBUTE_FLOAT = 1,
+    ATTRIBUTE_INT = 2,
+    ATTRIBUTE_STRING = 3,
+    ATTRIBUTE_TENSOR = 4,
+    ATTRIBUTE_FLOATS = 6,
+    ATTRIBUTE_INTS = 7,
+} attribute_kind;
+
+typedef struct {
+    const char *name;
+    attribute_kind kind;
+    int last_opset;  /* 0 if it is current */
+    bool owner_only; /* it is not announced */
+} attribute_rule;
+
+enum { MOST_ATTRIBUTES = 8, MOST_FIXED_INPUTS = 5, ANY_NUMBER = 1 << 16 };
+
+struct call;
+struct model_graph;
+struct graph_node;
+
+typedef struct {
+    const char *name;
+    size_t least_inputs;
+    size_t most_inputs;
+    size_t added_inputs; /* by `prepare` or `fold` */
+    bool many_outputs;
+    const char *refused_output; /* what the outputs after the first are, if it can have any */
+    /* What each input that must be public is read as, such as "shape". */
+    const char *public_inputs[MOST_FIXED_INPUTS];
+    bool in_clear;         /* it can compute public values while recording */
+    bool reads_shape_only; /* its result is public whatever its input */
+    attribute_rule attributes[MOST_ATTRIBUTES];
+
+    /* At the owner, as the node is read. */
+    bool (*prepare)(struct model_graph *graph, struct graph_node *node);
+    /* At the owner, once the readers of every value are known; not for shape arithmetic. */
+    bool (*fold)(struct model_graph *graph, struct graph_node *node);
+    /* At every party. NULL if `prepare` always removes the node. */
+    bool (*record)(struct call *call);
+} onnx_operator;
+
+/* The files in ops/ each hold a part of the table, which ends at a row with no name. */
+extern const onnx_operator arithmetic_operators[], constant_operators[], indexing_operators[],
+    linear_operators[], normalization_operators[], reduction_operators[], shape_operators[],
+    window_operators[];
+
+/* NULL past the end. */
+const onnx_operator *operator_at(size_t index);
+const onnx_operator *operator_named(const char *name);
+const attribute_rule *operator_attribute(const onnx_operator *op, const char *name, int64_t opset);
+
+/* Checks a node's attributes, and how many inputs and outputs it has, against the table. */
+bool operator_check(const onnx_operator *op, const Arch__Node *node, int64_t opset, bool announced,
+                    mpc_error *error);
+
+/* Such as "Conv 'stem'". */
+typedef struct {
+    char text[192];
+} node_text;
+node_text node_label(const Arch__Node *node);
+/* Reports a public fault under the node's label, and returns false. */
+bool node_fail(mpc_error *error, const Arch__Node *node, tacit_status status, const char *format,
+               ...) __attribute__((format(printf, 4, 5)));
+
+/* NULL, or `otherwise`, for an attribute that is left out. */
+Arch__Attribute *node_attribute(const Arch__Node *node, const char *name);
+int64_t node_integer(const Arch__Node *node, const char *name, int64_t otherwise);
+double node_real(const Arch__Node *node, const char *name, double otherwise);
+const char *node_string(const Arch__Node *node, const char *name, const char *otherwise);
+
+#endif

@@ -1,0 +1,77 @@
+/* Operators that store a tensor or pass one on. */
+#include "src/onnx/call.h"
+#include "src/onnx/graph.h"
+
+static stored_tensor *read_value(model_file *file, File__Attribute *value, const char *name) {
+    switch (value->type) {
+    case ATTRIBUTE_FLOAT:
+        return stored_from_floats(file, &value->f, TACIT_SCALAR, name);
+    case ATTRIBUTE_INT:
+        return stored_from_integers(file, &value->i, TACIT_SCALAR, name);
+    case ATTRIBUTE_FLOATS:
+        return stored_from_floats(file, value->floats, TACIT_SHAPE((int64_t)value->n_floats), name);
+    case ATTRIBUTE_INTS:
+        return stored_from_integers(file, value->ints, TACIT_SHAPE((int64_t)value->n_ints), name);
+    default:
+        if (!value->t) {
+            file_damaged(file, "the constant '%s' has no value", name);
+            return NULL;
+        }
+        return stored_from_file(file, value->t, name);
+    }
+}
+
+static bool prepare_constant(model_graph *graph, graph_node *node) {
+    if (node->source->n_attribute != 1) {
+        return node_fail(graph->error, &node->described, TACIT_BAD_FILE, "it must have one value");
+    }
+    stored_tensor *value =
+        read_value(graph->file, node->source->attribute[0], node->outputs[0]->name);
+    if (!graph_set_stored(graph, node, 0, value)) {
+        return false;
+    }
+    graph_pass_through(node);
+    return true;
+}
+
+/* The value becomes a second input, so that it is as secret as any other stored tensor. */
+static bool prepare_constant_of_shape(model_graph *graph, graph_node *node) {
+    static float zero;
+    const char *name = node->outputs[0]->name;
+    stored_tensor *value = node->source->n_attribute
+                               ? read_value(graph->file, node->source->attribute[0], name)
+                               : stored_from_floats(graph->file, &zero, TACIT_SCALAR, name);
+    return graph_set_stored(graph, node, 1, value);
+}
+
+static bool record_constant_of_shape(call *c) {
+    integer_list dims;
+    tacit_shape shape;
+    if (!call_has_input(c, 1)) {
+        return CALL_INVALID(c, "it has no value");
+    }
+    c->outputs[0] = call_input(c, 1);
+    return call_integers(c, 0, NULL, &dims) && call_shape(c, dims.values, dims.count, &shape) &&
+           operand_reshape(c, c->outputs, TACIT_SCALAR) && operand_broadcast(c, c->outputs, shape);
+}
+
+static bool prepare_identity(model_graph *graph, graph_node *node) {
+    (void)graph;
+    graph_pass_through(node);
+    return true;
+}
+
+const onnx_operator constant_operators[] = {
+    {"Constant", 0, 0,
+     .attributes = {{"value", ATTRIBUTE_TENSOR, .owner_only = true},
+                    {"value_float", ATTRIBUTE_FLOAT, .owner_only = true},
+                    {"value_floats", ATTRIBUTE_FLOATS, .owner_only = true},
+                    {"value_int", ATTRIBUTE_INT, .owner_only = true},
+                    {"value_ints", ATTRIBUTE_INTS, .owner_only = true}},
+     .prepare = prepare_constant},
+    {"ConstantOfShape", 1, 1, .added_inputs = 1, .public_inputs = {"shape"}, .in_clear = true,
+     .attributes = {{"value", ATTRIBUTE_TENSOR, .owner_only = true}},
+     .prepare = prepare_constant_of_shape, .record = record_constant_of_shape},
+    {"Identity", 1, 1, .prepare = prepare_identity},
+    {0},
+};

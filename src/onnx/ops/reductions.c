@@ -1,0 +1,95 @@
+/* Sums, means and maxima along axes. */
+#include "src/onnx/call.h"
+#include "src/tensor/runtime.h"
+#include "tacit/ops.h"
+
+typedef tacit_tensor reduction(tacit_tensor x, tacit_axes axes, bool keep_dims);
+
+static bool record_reduction(call *c, reduction *reduce) {
+    integer_list given;
+    tacit_axes axes;
+    if (!call_integers(c, 1, "axes", &given) ||
+        !call_axes(c, given, call_input(c, 0).shape.rank, &axes)) {
+        return false;
+    }
+    if (given.count == 0 && node_integer(c->node, "noop_with_empty_axes", 0)) {
+        return call_return(c, call_tensor(c, 0));
+    }
+    return call_return(c, reduce(call_tensor(c, 0), axes, node_integer(c->node, "keepdims", 1)));
+}
+
+static bool record_reduce_sum(call *c) {
+    return record_reduction(c, tacit_sum);
+}
+
+static bool record_reduce_max(call *c) {
+    return record_reduction(c, tacit_max);
+}
+
+static bool record_reduce_mean(call *c) {
+    if (!type_is_real(call_input(c, 0).type)) {
+        return CALL_UNSUPPORTED(c, "a mean of integers, which ONNX rounds, is not supported");
+    }
+    return record_reduction(c, tacit_mean);
+}
+
+static bool record_global_pool(call *c, reduction *reduce) {
+    tacit_shape shape = call_input(c, 0).shape;
+    if (shape.rank < 3) {
+        return CALL_INVALID(c, "it takes [batch, channels, ...], not %s",
+                            shape_to_text(shape).text);
+    }
+    tacit_axes axes = {.rank = shape.rank - 2};
+    for (int64_t i = 0; i < axes.rank; i++) {
+        axes.dims[i] = i + 2;
+    }
+    return call_require_reals(c) && call_return(c, reduce(call_tensor(c, 0), axes, true));
+}
+
+static bool record_global_average_pool(call *c) {
+    return record_global_pool(c, tacit_mean);
+}
+
+static bool record_global_max_pool(call *c) {
+    return record_global_pool(c, tacit_max);
+}
+
+static bool record_argmax(call *c) {
+    operand x = call_input(c, 0);
+    bool from_end = node_integer(c->node, "select_last_index", 0);
+    int axis = 0;
+    if (!call_axis(c, node_integer(c->node, "axis", 0), x.shape.rank, &axis)) {
+        return false;
+    }
+    number last = {.integer = x.shape.dims[axis] - 1};
+    if (from_end && !operand_slice(c, &x, axis, last.integer, x.shape.dims[axis], -1)) {
+        return false;
+    }
+    tacit_tensor index =
+        tacit_argmax(operand_tensor(c->party, x), axis, node_integer(c->node, "keepdims", 1));
+    if (from_end) {
+        operand end = {.type = ONNX_INT64, .numbers = &last};
+        index = tacit_sub(operand_tensor(c->party, end), index);
+    }
+    return call_return_as(c, index, ONNX_INT64);
+}
+
+#define REDUCTION(last_opset_with_attribute)                                                       \
+    .public_inputs = {NULL, "axes"},                                                               \
+    .attributes = {{"keepdims", .kind = ATTRIBUTE_INT},                                            \
+                   {"noop_with_empty_axes", .kind = ATTRIBUTE_INT},                                \
+                   {"axes", ATTRIBUTE_INTS, .last_opset = (last_opset_with_attribute)}}
+
+const onnx_operator reduction_operators[] = {
+    {"ArgMax", 1, 1,
+     .attributes = {{"axis", .kind = ATTRIBUTE_INT},
+                    {"keepdims", .kind = ATTRIBUTE_INT},
+                    {"select_last_index", .kind = ATTRIBUTE_INT}},
+     .record = record_argmax},
+    {"GlobalAveragePool", 1, 1, .record = record_global_average_pool},
+    {"GlobalMaxPool", 1, 1, .record = record_global_max_pool},
+    {"ReduceMax", 1, 2, REDUCTION(17), .record = record_reduce_max},
+    {"ReduceMean", 1, 2, REDUCTION(17), .record = record_reduce_mean},
+    {"ReduceSum", 1, 2, REDUCTION(12), .record = record_reduce_sum},
+    {0},
+};

@@ -1,0 +1,181 @@
+#include "src/onnx/weights.h"
+
+#include <math.h>
+
+#include "src/tensor/runtime.h"
+
+enum { CHUNK_VALUES = 1 << 16 };
+
+typedef struct {
+    model_file *file;
+    const weight_recipe *recipe;
+    double limit;
+    double step;
+    number *norm[NORM_PARTS]; /* with the slope in place of the scale */
+} maker;
+
+weight_recipe weight_as_stored(stored_tensor *source) {
+    return (weight_recipe){
+        .type = source->type, .shape = source->shape, .source = source, .factor = 1};
+}
+
+/* 2^-F, since the limit is 2^(62 - 2F). */
+double weight_reciprocal_step(const tacit_party *party) {
+    return ldexp(sqrt(party_input_limit(party)), -31);
+}
+
+void weight_claim(const weight_recipe *recipe) {
+    if (recipe->source) {
+        recipe->source->claims++;
+    }
+    for (int part = 0; recipe->norm && part < NORM_PARTS; part++) {
+        recipe->norm->parts[part]->claims++;
+    }
+}
+
+static void release_claims(const weight_recipe *recipe) {
+    if (recipe->source) {
+        stored_release(recipe->source);
+    }
+    for (int part = 0; recipe->norm && part < NORM_PARTS; part++) {
+        stored_release(recipe->norm->parts[part]);
+    }
+}
+
+static bool refuse(const maker *work, const stored_tensor *tensor, size_t index,
+                   const char *fault) {
+    return error_set_private(work->file->memory.error, TACIT_OUT_OF_RANGE,
+                             "a weight of the model is NaN, infinite or too large",
+                             "%s: element %zu of the tensor '%s' %s; weights must be finite and "
+                             "below %.0f in magnitude",
+                             work->file->path, index, tensor->name, fault, work->limit);
+}
+
+static bool read_norm(maker *work, arena *scratch) {
+    const batch_norm *norm = work->recipe->norm;
+    for (int part = 0; part < NORM_PARTS; part++) {
+        work->norm[part] = stored_read_all(work->file, norm->parts[part], scratch);
+        if (!work->norm[part]) {
+            return false;
+        }
+        for (size_t i = 0; i < norm->channels; i++) {
+            if (!isfinite(work->norm[part][i].real)) {
+                return refuse(work, norm->parts[part], i, "is NaN or infinite");
+            }
+        }
+    }
+    for (size_t i = 0; i < norm->channels; i++) {
+        double variance = work->norm[NORM_VARIANCE][i].real + norm->epsilon;
+        if (!(variance > 0)) {
+            return refuse(work, norm->parts[NORM_VARIANCE], i, "is not a positive variance");
+        }
+        work->norm[NORM_SCALE][i].real /= sqrt(variance);
+    }
+    return true;
+}
+
+static double apply_formula(const maker *work, size_t index, double x) {
+    const weight_recipe *recipe = work->recipe;
+    if (recipe->formula == WEIGHT_PLAIN) {
+        return x;
+    }
+    if (!recipe->norm) {
+        double reciprocal = 1 / x;
+        if (!(fabs(reciprocal) < work->limit)) {
+            return INFINITY;
+        }
+        double rounded = (float)(round(reciprocal / work->step) * work->step);
+        return recipe->formula == WEIGHT_RECIPROCAL ? rounded : (reciprocal - rounded) / work->step;
+    }
+    channel_layout layout = recipe->channels;
+    size_t channel =
+        index / layout.run % layout.per_group + index / layout.group_size * layout.per_group;
+    double slope = work->norm[NORM_SCALE][channel].real;
+    if (recipe->formula == WEIGHT_NORM_FACTOR) {
+        return x * slope;
+    }
+    return (x - work->norm[NORM_MEAN][channel].real) * slope + work->norm[NORM_BIAS][channel].real;
+}
+
+static bool refuse_result(const maker *work, size_t index, double stored) {
+    const weight_recipe *recipe = work->recipe;
+    const stored_tensor *named = recipe->source ? recipe->source : recipe->norm->parts[NORM_SCALE];
+    return refuse(work, named, named->count == 1 ? 0 : index,
+                  !isfinite(stored)                 ? "is NaN or infinite"
+                  : recipe->formula == WEIGHT_PLAIN ? "is too large"
+                  : recipe->norm                    ? "is too large once batch norm is folded in"
+                                                    : "is a divisor too close to zero");
+}
+
+static bool read_source(const maker *work, size_t first, size_t count, number *chunk) {
+    const weight_recipe *recipe = work->recipe;
+    if (recipe->source && recipe->source->count != 1) {
+        return stored_read(work->file, recipe->source, first, count, chunk);
+    }
+    number each = {.real = recipe->formula == WEIGHT_NORM_FACTOR};
+    if (recipe->source && !stored_read(work->file, recipe->source, 0, 1, &each)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        chunk[i] = each;
+    }
+    return true;
+}
+
+/* Floats, int64s or bools, as the weight's type is held. */
+static void *make_values(maker *work, arena *scratch) {
+    const weight_recipe *recipe = work->recipe;
+    tacit_type held = onnx_type_held_as(recipe->type);
+    size_t total = shape_size(recipe->shape);
+    size_t width = held == TACIT_REAL      ? sizeof(float)
+                   : held == TACIT_INTEGER ? sizeof(int64_t)
+                                           : sizeof(bool);
+    void *values = arena_take(scratch, total, width);
+    number *chunk = ARENA_NEW(scratch, number, total < CHUNK_VALUES ? total : CHUNK_VALUES);
+    if (!values || !chunk || (recipe->norm && !read_norm(work, scratch))) {
+        return NULL;
+    }
+    for (size_t first = 0; first < total; first += CHUNK_VALUES) {
+        size_t count = total - first < CHUNK_VALUES ? total - first : CHUNK_VALUES;
+        if (!read_source(work, first, count, chunk)) {
+            return NULL;
+        }
+        for (size_t i = 0; i < count; i++) {
+            double stored = held == TACIT_REAL ? chunk[i].real : (double)chunk[i].integer;
+            double value = apply_formula(work, first + i, stored * recipe->factor);
+            if (!isfinite(stored) || !(fabs(value) < work->limit)) {
+                refuse_result(work, first + i, stored);
+                return NULL;
+            }
+            if (held == TACIT_REAL) {
+                ((float *)values)[first + i] = (float)value;
+            } else if (held == TACIT_INTEGER) {
+                ((int64_t *)values)[first + i] = chunk[i].integer;
+            } else {
+                ((bool *)values)[first + i] = chunk[i].integer != 0;
+            }
+        }
+    }
+    return values;
+}
+
+tacit_tensor weight_enter(tacit_party *party, const char *name, int owner, model_file *file,
+                          const weight_recipe *recipe) {
+    arena scratch = {.error = party_error(party), .allowance = SIZE_MAX};
+    const void *values = NULL;
+    if (file) {
+        maker work = {.file = file,
+                      .recipe = recipe,
+                      .limit = party_input_limit(party),
+                      .step = weight_reciprocal_step(party)};
+        values = make_values(&work, &scratch);
+        release_claims(recipe);
+    }
+    tacit_type held = onnx_type_held_as(recipe->type);
+    tacit_tensor weight =
+        held == TACIT_REAL      ? tacit_weight(party, name, owner, recipe->shape, values)
+        : held == TACIT_INTEGER ? tacit_input_integer(party, name, owner, recipe->shape, values)
+                                : tacit_input_boolean(party, name, owner, recipe->shape, values);
+    arena_empty(&scratch);
+    return weight;
+}

@@ -1,0 +1,52 @@
+/* Secret weights, which the owner makes from stored tensors in double precision. */
+#ifndef SRC_ONNX_WEIGHTS_H
+#define SRC_ONNX_WEIGHTS_H
+
+#include "src/onnx/stored.h"
+
+/* y = (x - mean) * scale / sqrt(variance + epsilon) + bias, for each channel. */
+enum { NORM_SCALE, NORM_BIAS, NORM_MEAN, NORM_VARIANCE, NORM_PARTS };
+typedef struct {
+    stored_tensor *parts[NORM_PARTS];
+    size_t channels;
+    double epsilon;
+} batch_norm;
+
+/* Element i is of channel (i / run) % per_group + (i / group_size) * per_group. */
+typedef struct {
+    size_t run;
+    size_t per_group;
+    size_t group_size;
+} channel_layout;
+
+/* With x the source's element times `factor`: */
+typedef enum {
+    WEIGHT_PLAIN,           /* x */
+    WEIGHT_NORM_FACTOR,     /* x, or 1 without a source, times the batch norm's slope */
+    WEIGHT_NORM_TERM,       /* the batch norm of x, or of 0 without a source */
+    WEIGHT_RECIPROCAL,      /* 1 / x, to a multiple of weight_reciprocal_step */
+    WEIGHT_RECIPROCAL_REST, /* what that leaves of 1 / x, in such steps */
+} weight_formula;
+
+typedef struct {
+    weight_formula formula;
+    onnx_type type;
+    tacit_shape shape;
+    stored_tensor *source; /* of the same size, or of one element */
+    double factor;
+    const batch_norm *norm;
+    channel_layout channels;
+} weight_recipe;
+
+weight_recipe weight_as_stored(stored_tensor *source);
+double weight_reciprocal_step(const tacit_party *party);
+
+/* Keeps the tensors that the recipe reads until weight_enter is done with them. */
+void weight_claim(const weight_recipe *recipe);
+
+/* Enters a weight into the computation, leaving no plain copy behind. Where this process is not the
+ * owner, `file` is NULL and the recipe gives only the type and shape. */
+tacit_tensor weight_enter(tacit_party *party, const char *name, int owner, model_file *file,
+                          const weight_recipe *recipe);
+
+#endif
