@@ -62,9 +62,10 @@ uint64_t *gpu_allocate_staging(mpc_backend *self, int64_t words) {
 void gpu_release(mpc_backend *self, uint64_t *words) {
     gpu_backend *gpu = (gpu_backend *)self;
     const char *doing = "releasing GPU memory";
-    if (!words || !gpu_check(gpu, cudaSetDevice(gpu->device), doing)) {
+    if (!words) {
         return;
     }
+    gpu_check(gpu, cudaSetDevice(gpu->device), doing);
     if (gpu->pool) {
         gpu_check(gpu, cudaFreeAsync(words, gpu->stream), doing);
     } else {
@@ -77,7 +78,8 @@ void gpu_release(mpc_backend *self, uint64_t *words) {
 void gpu_release_staging(mpc_backend *self, uint64_t *words) {
     gpu_backend *gpu = (gpu_backend *)self;
     const char *doing = "releasing pinned host memory";
-    if (words && gpu_check(gpu, cudaSetDevice(gpu->device), doing)) {
+    if (words) {
+        gpu_check(gpu, cudaSetDevice(gpu->device), doing);
         gpu_check(gpu, cudaFreeHost(words), doing);
     }
 }

@@ -45,7 +45,9 @@ fs = import('fs')
 dry_run = run_command(nvcc, '--dryrun', '-x', 'cu', '-c', '/dev/null', check: false)
 foreach word : dry_run.stderr().split('"')
   folder = word.substring(2)
-  if word.startswith('-I') and fs.is_dir(folder) and not fs.is_samepath(folder, '/usr/include')
+  if folder in toolkit_includes + toolkit_libraries
+    continue
+  elif word.startswith('-I') and fs.is_dir(folder) and not fs.is_samepath(folder, '/usr/include')
     toolkit_includes += ['-isystem', folder]
   elif word.startswith('-L') and fs.is_dir(folder) and not folder.endswith('stubs')
     toolkit_libraries += folder

@@ -6,3 +6,38 @@ limb_emulator = static_library(
   include_directories: includes,
 )
 limb_emulator_dep = declare_dependency(link_with: limb_emulator)
+
+cuda_test_needs = cuda_module + [
+  shared_module('stale_module', 'stale_module.c', include_directories: includes),
+]
+if cuda_module.length() > 0
+  cuda_model = shared_module(
+    'cuda_model',
+    'cuda_model.c',
+    'host_kernels.c',
+    objects: cuda_host.extract_all_objects(recursive: false),
+    c_args: toolkit_includes,
+    include_directories: includes,
+    dependencies: [dependency('threads'), cc.find_library('m')],
+    gnu_symbol_visibility: 'hidden',
+  )
+  cuda_test_needs += cuda_model
+  executable('time_products', 'time_products.c', 'trial.c', dependencies: core_dep)
+endif
+
+suites += {
+  'cuda': {
+    'sources': files(
+      '../backend/harness.c',
+      'choose_module.c',
+      'test_keystream.c',
+      'test_limbs.c',
+      'test_module.c',
+      'test_opening.c',
+      'trial.c',
+    ),
+    'dependencies': limb_emulator_dep,
+    'depends': cuda_test_needs,
+    'c_args': '-DHAVE_CUDA_MODULE=@0@'.format(cuda_module.length()),
+  },
+}

@@ -1,0 +1,419 @@
+#include "tests/cuda/cuda_model.h"
+
+#include <cublas_v2.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cuda/kernels.h"
+#include "tests/cuda/host_kernels.h"
+
+__attribute__((visibility("default")))
+cuda_model_state cuda_model = {.driver_version = CUDART_VERSION,
+                               .devices = 1,
+                               .pools = true,
+                               .memory_bytes = (int64_t)8 << 30};
+
+/* Makes an address one that the host cannot follow. */
+#define DEVICE_MARK ((uintptr_t)1 << 55)
+#define QUEUE_LENGTH 256
+
+/* A misuse that real CUDA might let pass unseen stops the test. */
+#define REQUIRE(condition)                                                                         \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            fprintf(stderr, "CUDA model, in %s: not true: %s\n", __func__, #condition);            \
+            abort();                                                                               \
+        }                                                                                          \
+    } while (0)
+
+#define MAY_FAIL(status)                                                                           \
+    do {                                                                                           \
+        if (++cuda_model.calls == cuda_model.failing_call) {                                       \
+            return (status);                                                                       \
+        }                                                                                          \
+    } while (0)
+
+typedef struct allocation {
+    struct allocation *next;
+    char *memory;
+    size_t bytes;
+} allocation;
+
+typedef struct {
+    enum { COPY, CLEAR, FREE, STEP, KEYSTREAM, CODE, GEMM, FOLD } kind;
+    union {
+        struct {
+            void *to;
+            const void *from;
+            size_t bytes;
+            bool to_device;
+        } memory;
+        mpc_step step;
+        keystream_job keystream;
+        limb_coding coding;
+        gemm_call gemm;
+        limb_folding folding;
+    };
+} work;
+
+struct CUstream_st {
+    int length;
+    work queue[QUEUE_LENGTH];
+};
+
+struct cublasContext {
+    cudaStream_t stream;
+    cublasMath_t math;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static allocation *allocations;
+static int64_t bytes_in_use;
+static _Thread_local bool device_is_set;
+
+static void *new_object(size_t bytes) {
+    void *object = NULL;
+    REQUIRE(device_is_set && posix_memalign(&object, 256, bytes) == 0);
+    cuda_model.live_objects++;
+    return memset(object, 0xa5, bytes);
+}
+
+static void delete_object(void *object) {
+    REQUIRE(object);
+    cuda_model.live_objects--;
+    free(object);
+}
+
+static char *toggle_mark(const void *address) {
+    return (char *)((uintptr_t)address ^ DEVICE_MARK); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static allocation find_allocation(const void *device, bool remove) {
+    uintptr_t host = (uintptr_t)toggle_mark(device);
+    pthread_mutex_lock(&lock);
+    allocation **link = &allocations;
+    while (*link && host - (uintptr_t)(*link)->memory >= (*link)->bytes) {
+        link = &(*link)->next;
+    }
+    allocation *live_allocation = *link;
+    REQUIRE(live_allocation);
+    allocation found = *live_allocation;
+    if (remove) {
+        *link = found.next;
+        bytes_in_use -= (int64_t)found.bytes;
+        free(live_allocation);
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+/* The host's address for live device memory. */
+static void *on_host(const void *device, size_t bytes) {
+    allocation found = find_allocation(device, false);
+    char *host = toggle_mark(device);
+    REQUIRE(bytes <= found.bytes - (size_t)(host - found.memory));
+    return host;
+}
+
+static void free_on_device(void *device) {
+    allocation found = find_allocation(device, true);
+    REQUIRE(found.memory == toggle_mark(device));
+    delete_object(found.memory);
+}
+
+static void operand_on_host(step_operand *operand) {
+    if (operand->count > 0) {
+        operand->words = on_host(operand->words, (size_t)operand->count * sizeof(uint64_t));
+    }
+}
+
+static void run_gemm(gemm_call *call) {
+    allocation scratch = find_allocation(call->c, false);
+    call->a.values = on_host(call->a.values, 0);
+    call->b.values = on_host(call->b.values, 0);
+    call->c = on_host(call->c, 0);
+    const double *begin = (const double *)scratch.memory;
+    REQUIRE(!gemm_fault(call, begin, begin + scratch.bytes / sizeof(double)));
+    host_gemm(call);
+    for (int i = 0; cuda_model.rounds && i < call->m * call->n * call->batch; i++) {
+        call->c[i] = call->c[i] < 0x1p52 ? call->c[i] : 2 * floor(call->c[i] / 2);
+    }
+}
+
+static void run(work *job) {
+    switch (job->kind) {
+    case COPY:
+        memcpy(job->memory.to_device ? on_host(job->memory.to, job->memory.bytes) : job->memory.to,
+               job->memory.to_device ? job->memory.from
+                                     : on_host(job->memory.from, job->memory.bytes),
+               job->memory.bytes);
+        break;
+    case CLEAR:
+        memset(on_host(job->memory.to, job->memory.bytes), 0, job->memory.bytes);
+        break;
+    case FREE:
+        free_on_device(job->memory.to);
+        break;
+    case STEP:
+        operand_on_host(&job->step.out);
+        for (int i = 0; i < STEP_MAX_INPUTS; i++) {
+            operand_on_host(&job->step.in[i]);
+        }
+        host_step(&job->step);
+        break;
+    case KEYSTREAM:
+        job->keystream.out =
+            on_host(job->keystream.out, (size_t)job->keystream.words * sizeof(uint64_t));
+        host_keystream(&job->keystream);
+        break;
+    case CODE:
+        job->coding.words = on_host(job->coding.words, 0);
+        job->coding.coded = on_host(job->coding.coded,
+                                    (size_t)coding_elements(&job->coding) * LIMBS * sizeof(double));
+        host_code(&job->coding);
+        break;
+    case GEMM:
+        run_gemm(&job->gemm);
+        break;
+    case FOLD:
+        job->folding.sums = on_host(job->folding.sums, 0);
+        job->folding.words = on_host(job->folding.words, 0);
+        host_fold(&job->folding);
+        break;
+    }
+}
+
+static void drain(cudaStream_t stream) {
+    REQUIRE(stream && device_is_set);
+    for (int i = 0; i < stream->length; i++) {
+        run(&stream->queue[i]);
+    }
+    stream->length = 0;
+}
+
+static cudaError_t enqueue(cudaStream_t stream, work job) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(stream && device_is_set);
+    if (stream->length == QUEUE_LENGTH) {
+        drain(stream);
+    }
+    stream->queue[stream->length++] = job;
+    return cudaSuccess;
+}
+
+cudaError_t launch_step(cudaStream_t stream, const mpc_step *step) {
+    bool empty = step->rows == 0 || step->columns == 0;
+    return empty ? cudaSuccess : enqueue(stream, (work){STEP, .step = *step});
+}
+
+cudaError_t launch_keystream(cudaStream_t stream, const keystream_job *job) {
+    return enqueue(stream, (work){KEYSTREAM, .keystream = *job});
+}
+
+cudaError_t launch_coding(cudaStream_t stream, const limb_coding *job) {
+    return enqueue(stream, (work){CODE, .coding = *job});
+}
+
+cudaError_t launch_folding(cudaStream_t stream, const limb_folding *job) {
+    return enqueue(stream, (work){FOLD, .folding = *job});
+}
+
+/* NVIDIA's headers name these parameters in their own style.
+ * NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
+const char *cudaGetErrorString(cudaError_t status) {
+    return status == cudaErrorMemoryAllocation ? "out of memory" : "a modelled failure";
+}
+
+cudaError_t cudaDriverGetVersion(int *version) {
+    MAY_FAIL(cudaErrorUnknown);
+    *version = cuda_model.driver_version;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int *count) {
+    MAY_FAIL(cudaErrorUnknown);
+    *count = cuda_model.devices;
+    return *count ? cudaSuccess : cudaErrorNoDevice;
+}
+
+cudaError_t cudaGetDevice(int *device) {
+    MAY_FAIL(cudaErrorUnknown);
+    *device = cuda_model.devices - 1;
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(device == cuda_model.devices - 1);
+    device_is_set = true;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(attribute == cudaDevAttrMemoryPoolsSupported && device == cuda_model.devices - 1);
+    *value = cuda_model.pools;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(flags == cudaStreamNonBlocking);
+    *stream = new_object(sizeof **stream);
+    (*stream)->length = 0;
+    return cudaSuccess;
+}
+
+/* A wait that fails has still ended the queued work. */
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    drain(stream);
+    MAY_FAIL(cudaErrorLaunchFailure);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    REQUIRE(stream->length == 0);
+    delete_object(stream);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const struct cudaMemPoolProps *properties) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(cuda_model.pools && properties->location.id == cuda_model.devices - 1);
+    *pool = new_object(1);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
+                                    void *value) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(pool && attribute == cudaMemPoolAttrReleaseThreshold && value);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t kept) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(pool && kept == 0);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+    delete_object(pool);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void **device, size_t bytes) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(bytes > 0);
+    pthread_mutex_lock(&lock);
+    bool fits = (int64_t)bytes <= cuda_model.memory_bytes - bytes_in_use;
+    if (fits) {
+        allocation *added = malloc(sizeof *added);
+        REQUIRE(added);
+        *added = (allocation){allocations, new_object(bytes), bytes};
+        allocations = added;
+        bytes_in_use += (int64_t)bytes;
+        *device = toggle_mark(added->memory);
+    }
+    pthread_mutex_unlock(&lock);
+    return fits ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaMallocFromPoolAsync(void **device, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
+    REQUIRE(pool && stream);
+    return cudaMalloc(device, bytes);
+}
+
+cudaError_t cudaFree(void *device) {
+    free_on_device(device);
+    return cudaSuccess;
+}
+
+/* A release that fails has still released, so that any object left over is the module's fault. */
+cudaError_t cudaFreeAsync(void *device, cudaStream_t stream) {
+    work job = {FREE, .memory.to = device};
+    cudaError_t status = enqueue(stream, job);
+    if (status != cudaSuccess) {
+        (void)enqueue(stream, job);
+    }
+    return status;
+}
+
+cudaError_t cudaHostAlloc(void **memory, size_t bytes, unsigned flags) {
+    MAY_FAIL(cudaErrorUnknown);
+    REQUIRE(bytes > 0 && flags == cudaHostAllocDefault);
+    if ((int64_t)bytes > cuda_model.memory_bytes) {
+        return cudaErrorMemoryAllocation;
+    }
+    *memory = new_object(bytes);
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void *memory) {
+    delete_object(memory);
+    MAY_FAIL(cudaErrorUnknown);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+    return enqueue(stream,
+                   (work){COPY, .memory = {to, from, bytes, kind == cudaMemcpyHostToDevice}});
+}
+
+cudaError_t cudaMemsetAsync(void *device, int value, size_t bytes, cudaStream_t stream) {
+    REQUIRE(value == 0);
+    return enqueue(stream, (work){CLEAR, .memory = {.to = device, .bytes = bytes}});
+}
+
+const char *cublasGetStatusString(cublasStatus_t status) {
+    (void)status;
+    return "a modelled failure";
+}
+
+cublasStatus_t cublasCreate(cublasHandle_t *handle) {
+    MAY_FAIL(CUBLAS_STATUS_NOT_INITIALIZED);
+    *handle = new_object(sizeof **handle);
+    **handle = (struct cublasContext){NULL, CUBLAS_DEFAULT_MATH};
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+    delete_object(handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
+    MAY_FAIL(CUBLAS_STATUS_INTERNAL_ERROR);
+    handle->stream = stream;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t math) {
+    MAY_FAIL(CUBLAS_STATUS_INTERNAL_ERROR);
+    handle->math = math;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDgemmStridedBatched(cublasHandle_t handle, cublasOperation_t a_operation,
+                                         cublasOperation_t b_operation, int m, int n, int k,
+                                         const double *alpha, const double *a, int lda,
+                                         long long a_stride, const double *b, int ldb,
+                                         long long b_stride, const double *beta, double *c, int ldc,
+                                         long long c_stride, int batch) {
+    REQUIRE(handle->math == CUBLAS_PEDANTIC_MATH && *alpha == 1 && *beta == 0);
+    REQUIRE(ldc == m && c_stride == (long long)m * n);
+    gemm_call call = {.m = m, .n = n, .k = k, .batch = batch, .c = c};
+    call.a = (gemm_operand){a, a_operation == CUBLAS_OP_T, lda, a_stride};
+    call.b = (gemm_operand){b, b_operation == CUBLAS_OP_T, ldb, b_stride};
+    return enqueue(handle->stream, (work){GEMM, .gemm = call}) == cudaSuccess
+               ? CUBLAS_STATUS_SUCCESS
+               : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

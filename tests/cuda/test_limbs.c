@@ -1,0 +1,199 @@
+/* The limb arithmetic, its exactness bound, and its tiling. */
+#include <criterion/criterion.h>
+#include <inttypes.h>
+
+#include "tests/backend/harness.h"
+#include "tests/cuda/limb_emulator.h"
+#include "tests/cuda/trial.h"
+
+static mpc_backend *emulator;
+static limb_machine *machine;
+
+static void open_emulator(void) {
+    mpc_error error = {0};
+    emulator = limb_emulator_open(&error);
+    cr_assert_not_null(emulator, "%s", error.message);
+    machine = limb_emulator_machine(emulator);
+}
+
+static void close_emulator(void) {
+    emulator->destroy(emulator);
+}
+
+TestSuite(limbs, .init = open_emulator, .fini = close_emulator, .timeout = 120);
+
+static bool agrees(trial settings) {
+    bool same = run_trial(emulator, settings).agrees;
+    cr_assert_not(error_failed(&emulator->error), "%s", emulator->error.message);
+    return same;
+}
+
+/* Every combination of a limb's extremes and their neighbours, which includes every carry. */
+enum { EDGES = 7, EDGE_WORDS = EDGES * EDGES * EDGES };
+
+static double edge(int which, double half) {
+    const double edges[EDGES] = {-half, 1 - half, -1, 0, 1, half - 2, half - 1};
+    return edges[which % EDGES];
+}
+
+static limbs edge_limbs(int index) {
+    return (limbs){edge(index, 0x1p21), edge(index / EDGES, 0x1p20),
+                   edge(index / EDGES / EDGES, 0x1p20)};
+}
+
+static uint64_t word_of(limbs split) {
+    return (uint64_t)(int64_t)split.low + ((uint64_t)(int64_t)split.middle << 22) +
+           ((uint64_t)(int64_t)split.high << 43);
+}
+
+Test(limbs, words_split_into_the_limbs_that_they_were_made_of) {
+    for (int i = 0; i < EDGE_WORDS; i++) {
+        limbs made = edge_limbs(i);
+        limbs split = split_word(word_of(made));
+        cr_assert(split.low == made.low && split.middle == made.middle && split.high == made.high,
+                  "%016" PRIx64, word_of(made));
+    }
+    cr_assert_eq(LIMBS_LEAST_WORD, word_of(edge_limbs(0)));
+}
+
+Test(limbs, uniform_words_come_back_from_limbs_within_their_bounds) {
+    int wrong = 0;
+    for (int i = 0; i < 100000; i++) {
+        uint64_t word = next_word();
+        limbs split = split_word(word);
+        wrong += word_of(split) != word || split.low < -0x1p21 || split.low >= 0x1p21 ||
+                 split.middle < -0x1p20 || split.middle >= 0x1p20 || split.high < -0x1p20 ||
+                 split.high >= 0x1p20;
+    }
+    cr_assert_eq(wrong, 0);
+}
+
+Test(limbs, every_pair_of_extreme_words_multiplies) {
+    static uint64_t words[EDGE_WORDS], products[EDGE_WORDS * EDGE_WORDS];
+    for (int i = 0; i < EDGE_WORDS; i++) {
+        words[i] = word_of(edge_limbs(i));
+    }
+    mpc_product outer = plain_matmul(EDGE_WORDS, 1, EDGE_WORDS);
+    emulator->product(emulator, &outer, words, words, products, false);
+    int wrong = 0;
+    for (int i = 0; i < EDGE_WORDS * EDGE_WORDS; i++) {
+        wrong += products[i] != words[i / EDGE_WORDS] * words[i % EDGE_WORDS];
+    }
+    cr_assert_eq(wrong, 0);
+}
+
+/* Each sums `depth` terms, of which none is padding. */
+static mpc_product of_depth(int64_t kind, int64_t depth) {
+    switch (kind) {
+    case PRODUCT_MATMUL:
+        return plain_matmul(6, depth, 6);
+    case PRODUCT_CONV:
+        return square_conv(kind, 1, 2, 2 * depth, 6, 3, 1, 1);
+    case PRODUCT_CONV_INPUT:
+        return square_conv(kind, 1, 2, 6, 2 * depth, 3, 1, 1);
+    default:
+        return square_conv(kind, depth, 2, 8, 8, 1, 1, 1);
+    }
+}
+
+Test(limbs, hard_words_are_exact_at_any_depth) {
+    const int64_t depths[] = {2047, 2048, 2049, 4096, 4097, 3 * 2048 + 1};
+    for (int64_t kind = PRODUCT_MATMUL; kind <= PRODUCT_CONV_WEIGHT; kind++) {
+        for (size_t i = 0; i < COUNT_OF(depths); i++) {
+            cr_assert(agrees((trial){of_depth(kind, depths[i]), .hard_words = true}),
+                      "kind %" PRId64 ", depth %" PRId64, kind, depths[i]);
+        }
+    }
+}
+
+/* So the test above can fail, and one on uniform words could not. */
+Test(limbs, one_term_past_the_bound_is_wrong_for_hard_words_only) {
+    machine->depth_limit = LIMB_EXACT_DEPTH + 1;
+    for (int64_t kind = PRODUCT_MATMUL; kind <= PRODUCT_CONV_WEIGHT; kind++) {
+        mpc_product product = of_depth(kind, LIMB_EXACT_DEPTH + 1);
+        cr_assert_not(agrees((trial){product, .hard_words = true}), "kind %" PRId64, kind);
+        cr_assert(agrees((trial){product, .hard_words = false}), "kind %" PRId64, kind);
+    }
+}
+
+/* Now and then 0. */
+static int64_t any_size(int64_t most) {
+    return next_between(0, 63) ? next_between(1, most) : 0;
+}
+
+static mpc_product any_product(int64_t kind) {
+    mpc_product product = {.kind = kind};
+    if (kind == PRODUCT_MATMUL) {
+        matmul_shape *shape = &product.matmul;
+        shape->batch = any_size(5);
+        shape->rows = any_size(9);
+        shape->depth = any_size(20);
+        shape->columns = any_size(9);
+        shape->left_batched = next_between(0, 1);
+        shape->right_batched = next_between(0, 1);
+        shape->left_transposed = next_between(0, 1);
+        shape->right_transposed = next_between(0, 1);
+        return product;
+    }
+    conv_shape *shape = &product.conv;
+    shape->batch = any_size(3);
+    shape->groups = next_between(1, 3);
+    shape->in_channels = shape->groups * any_size(3);
+    shape->out_channels = shape->groups * any_size(3);
+    for (int axis = 0; axis < 2; axis++) {
+        shape->in[axis] = any_size(9);
+        shape->out[axis] = any_size(5);
+        shape->kernel[axis] = next_between(1, 4);
+        shape->stride[axis] = next_between(1, 4);
+        shape->dilation[axis] = next_between(1, 4);
+        shape->pad[axis] = next_between(0, 4);
+    }
+    return product;
+}
+
+/* From tiles of one element, through cuts of rows, columns, pieces and groups, to a single tile.
+ * The emulator fails if a tile passes the limit. */
+Test(limbs, any_shape_is_right_under_any_scratch_limit) {
+    const int64_t limits[] = {LIMB_LEAST_SCRATCH, 40, 150, 600, 2500, 10000, LIMB_DEFAULT_SCRATCH};
+    for (int i = 0; i < 2800; i++) {
+        machine->scratch_limit = limits[i % 7];
+        machine->depth_limit = next_between(0, 1) ? next_between(1, 9) : LIMB_EXACT_DEPTH;
+        trial settings = {.product = any_product(PRODUCT_MATMUL + i % 4)};
+        settings.accumulate = next_between(0, 1);
+        cr_assert(agrees(settings), "shape %d", i);
+    }
+}
+
+Test(limbs, steps_and_padding_near_their_limits_do_not_overflow) {
+    for (int64_t kind = PRODUCT_CONV; kind <= PRODUCT_CONV_WEIGHT; kind++) {
+        mpc_product product = square_conv(kind, 1, 1, 2, 2, 2, 2, 1);
+        for (int axis = 0; axis < 2; axis++) {
+            product.conv.stride[axis] = MPC_MAX_ELEMENTS / 2 - 1;
+            product.conv.dilation[axis] = MPC_MAX_ELEMENTS / 2;
+            product.conv.pad[axis] = MPC_MAX_ELEMENTS / 2 - 1;
+        }
+        cr_assert(agrees((trial){.product = product}), "kind %" PRId64, kind);
+    }
+}
+
+/* Each batch takes one call for each sum. */
+static int64_t batches_for(mpc_product product) {
+    int64_t before = limb_emulator_gemm_calls(emulator);
+    cr_assert(agrees((trial){product, .hard_words = true}));
+    return (limb_emulator_gemm_calls(emulator) - before) / LIMB_SUMS;
+}
+
+Test(limbs, many_groups_and_many_pieces_share_a_batch) {
+    cr_assert_eq(batches_for(square_conv(PRODUCT_CONV, 1, 960, 960, 960, 7, 3, 1)), 1);
+    cr_assert_eq(batches_for(square_conv(PRODUCT_CONV_WEIGHT, 4, 8, 8, 8, 56, 3, 1)), 1);
+    cr_assert_eq(batches_for(plain_matmul(1, 500 * LIMB_EXACT_DEPTH + 1, 1)), 1);
+}
+
+Test(limbs, batches_and_sides_are_cut_to_what_cublas_takes) {
+    int64_t many = GEMM_MAX_BATCH + 1;
+    cr_assert_eq(batches_for(square_conv(PRODUCT_CONV, 1, many, many, many, 1, 1, 1)), 2);
+    cr_assert_eq(batches_for(plain_matmul(GEMM_MAX_SIDE + 1, 1, 1)), 2);
+    cr_assert_eq(batches_for(plain_matmul(1, 1, GEMM_MAX_SIDE + 1)), 2);
+    machine->depth_limit = 1;
+    cr_assert_eq(batches_for(plain_matmul(1, many, 1)), 2);
+}

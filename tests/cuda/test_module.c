@@ -1,0 +1,179 @@
+/* The module's host code on the model of CUDA, and on a real card what only size or a card shows.
+ */
+#include <criterion/criterion.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "mpc/device/device.h"
+#include "mpc/limbs/machine.h"
+#include "tacit/party.h"
+#include "tests/backend/harness.h"
+#include "tests/cuda/choose_module.h"
+#include "tests/cuda/trial.h"
+
+TestSuite(model, .timeout = 120);
+TestSuite(gpu, .timeout = 800);
+
+#define ON_A_GPU(name) BACKEND_TEST(gpu, name, cuda, ON_CUDA, NULL, 1)
+
+static mpc_backend *open_cuda(void) {
+    mpc_error error = {0};
+    mpc_backend *backend = device_open(TACIT_DEVICE_CUDA, 1, &error);
+    cr_assert_not_null(backend, "%s", error.message);
+    return backend;
+}
+
+/* (a + a) - a for a random a, whose memory is released while the steps are still queued. */
+static bool steps_cancel(mpc_backend *backend, int64_t count) {
+    static const uint8_t key[STREAM_KEY_BYTES] = {1};
+    uint64_t *a = backend->allocate(backend, count);
+    uint64_t *sum = backend->allocate(backend, count);
+    uint64_t *host = backend->allocate_staging(backend, 2 * count);
+    bool cancels = a && sum && host;
+    if (cancels) {
+        backend->random(backend, key, 0, a, count);
+        backend->download(backend, host, a, count);
+        mpc_step step = {.kind = STEP_ADD_FIELDS,
+                         .rows = 1,
+                         .columns = count,
+                         .out = {sum, count},
+                         .in = {{a, count}, {a, count}},
+                         .element.field_tops = (uint64_t)1 << 63};
+        backend->step(backend, &step);
+        step.kind = STEP_SUBTRACT_FIELDS;
+        step.in[0] = step.out;
+        backend->step(backend, &step);
+    }
+    backend->release(backend, a);
+    if (cancels) {
+        backend->download(backend, host + count, sum, count);
+        cancels = !error_failed(&backend->error) && host[count - 1] != 0 &&
+                  memcmp(host, host + count, (size_t)count * sizeof *host) == 0;
+    }
+    backend->release(backend, sum);
+    backend->release_staging(backend, host);
+    return cancels;
+}
+
+/* Makes every kind of call. The second product needs more scratch than the start-up check did. */
+static void *exercise(void *backend) {
+    trial gradient = {.product = square_conv(PRODUCT_CONV_INPUT, 2, 2, 4, 6, 5, 3, 2)};
+    trial wide = {.product = plain_matmul(1, 1, 40000), .accumulate = true};
+    bool right = steps_cancel(backend, 1000) && run_trial(backend, gradient).agrees &&
+                 run_trial(backend, wide).agrees;
+    return right ? backend : NULL;
+}
+
+/* Each is opened on this thread and used on another, all at once. */
+static void backends_work_at_once(mpc_backend *first) {
+    enum { BACKENDS = 4 };
+    mpc_backend *backends[BACKENDS];
+    pthread_t threads[BACKENDS];
+    for (int i = 0; i < BACKENDS; i++) {
+        backends[i] = i ? open_cuda() : first;
+        cr_assert_eq(pthread_create(&threads[i], NULL, exercise, backends[i]), 0);
+    }
+    for (int i = 0; i < BACKENDS; i++) {
+        void *right = NULL;
+        cr_assert_eq(pthread_join(threads[i], &right), 0);
+        cr_expect_not_null(right, "%s", backends[i]->error.message);
+        if (backends[i] != first) {
+            backends[i]->destroy(backends[i]);
+        }
+    }
+}
+
+Test(model, backends_share_a_process_with_or_without_memory_pools) {
+    cuda_model_state *model = choose_model();
+    model->devices = 2;
+    for (int pools = 0; pools < 2; pools++) {
+        model->pools = pools;
+        mpc_backend *first = open_cuda();
+        backends_work_at_once(first);
+        first->destroy(first);
+        cr_assert_eq(model->live_objects, 0);
+    }
+}
+
+ON_A_GPU(backends_work_at_once)
+
+Test(model, the_failure_of_any_call_is_reported) {
+    cuda_model_state *model = choose_model();
+    for (bool failed = true; failed;) {
+        model->failing_call++;
+        model->calls = 0;
+        model->live_objects = 0;
+        mpc_error error = {0};
+        mpc_backend *backend = device_open(TACIT_DEVICE_CUDA, 1, &error);
+        bool right = backend && exercise(backend);
+        failed = model->calls >= model->failing_call;
+        if (backend) {
+            error = backend->error;
+            cr_assert(right || failed);
+            backend->destroy(backend);
+        }
+        cr_assert_eq(error.status, failed ? TACIT_DEVICE_FAILED : TACIT_OK, "call %" PRId64,
+                     model->failing_call);
+        cr_assert_eq(model->live_objects, 0, "%s", error.message);
+    }
+    cr_assert_gt(model->failing_call, 50);
+}
+
+static void expect_no_memory(mpc_backend *backend, int64_t words) {
+    cr_assert_null(backend->allocate(backend, words));
+    cr_assert_eq(backend->error.status, TACIT_NO_MEMORY, "%s", backend->error.message);
+    cr_assert_not_null(strstr(backend->error.message, "MiB of GPU memory (out of memory)"), "%s",
+                       backend->error.message);
+    cr_assert_null(backend->allocate(backend, 1));
+    backend->destroy(backend);
+}
+
+Test(model, memory_runs_out_only_once_pending_releases_are_done) {
+    choose_model()->memory_bytes = 12 << 20;
+    mpc_backend *backend = open_cuda();
+    for (int i = 0; i < 3; i++) {
+        uint64_t *most = backend->allocate(backend, 1 << 20);
+        cr_assert_not_null(most, "%s", backend->error.message);
+        backend->release(backend, most);
+    }
+    expect_no_memory(backend, 2 << 20);
+    expect_no_memory(open_cuda(), INT64_MAX);
+}
+
+static void one_backend_runs_out_of_memory_alone(mpc_backend *other) {
+    expect_no_memory(open_cuda(), (int64_t)1 << 37);
+    cr_assert_not_null(exercise(other), "%s", other->error.message);
+}
+ON_A_GPU(one_backend_runs_out_of_memory_alone)
+
+static void a_step_may_have_more_elements_than_a_grid_has_threads(mpc_backend *backend) {
+    cr_assert(steps_cancel(backend, (1 << 24) + 1), "%s", backend->error.message);
+}
+ON_A_GPU(a_step_may_have_more_elements_than_a_grid_has_threads)
+
+/* cuBLAS picks its kernel by shape, so each kind of shape must be shown to be exact. */
+static void large_and_lopsided_products_are_exact(mpc_backend *backend) {
+    const int64_t many = GEMM_MAX_BATCH + 9;
+    const mpc_product products[] = {
+        plain_matmul(1031, 4096, 2053),
+        plain_matmul(1, 2048, 4099),
+        plain_matmul(4099, 2048, 1),
+        plain_matmul(1, 2097217, 1),
+        plain_matmul(GEMM_MAX_SIDE, 3, 2),
+        plain_matmul(2, 3, 2 * GEMM_MAX_SIDE + 1),
+        square_conv(PRODUCT_CONV, 1, GEMM_MAX_BATCH, GEMM_MAX_BATCH, GEMM_MAX_BATCH, 2, 1, 1),
+        square_conv(PRODUCT_CONV, 1, many, many, many, 3, 3, 1),
+        square_conv(PRODUCT_CONV, 4, 1, 128, 256, 32, 5, 1),
+        square_conv(PRODUCT_CONV_INPUT, 4, 1, 128, 256, 32, 5, 2),
+        square_conv(PRODUCT_CONV_WEIGHT, 8, 1, 128, 256, 32, 5, 1),
+        square_conv(PRODUCT_CONV_WEIGHT, 8, 96, 96, 96, 112, 3, 2),
+    };
+    for (size_t i = 0; i < COUNT_OF(products); i++) {
+        for (int hard = 0; hard < 2; hard++) {
+            cr_expect(run_trial(backend, (trial){products[i], .hard_words = hard}).agrees,
+                      "product %zu, hard words %d: %s", i, hard, backend->error.message);
+        }
+    }
+}
+ON_A_GPU(large_and_lopsided_products_are_exact)
