@@ -4,6 +4,7 @@ Both times run from masking the input to opening the logits, with the dealer's w
 start-up or the sharing of the model. A run's time counts only if its answer is right.
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -63,6 +64,10 @@ def time_crypten(args: Namespace, case: Case, provider: str, threads: int) -> Ti
         "GLOO_SOCKET_IFNAME": "lo",
         "CUDA_VISIBLE_DEVICES": "",
     }
+    process_count = 3 if provider == "TTP" else 2
+    if threads * process_count > len(os.sched_getaffinity(0)):
+        # With too few cores, idle threads that spin would take them from the other processes.
+        environment["OMP_WAIT_POLICY"] = "PASSIVE"
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "runs.npz")
         arguments = [case.model, case.input, output, provider, str(1 + args.runs)]
