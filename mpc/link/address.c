@@ -20,7 +20,7 @@ static bool is_port(const char *text) {
 }
 
 static bool split(const char *address, address_parts *parts, mpc_error *error) {
-    bool terminated = memchr(address, 0, SEAT_ADDRESS_BYTES);
+    bool terminated = strnlen(address, SEAT_ADDRESS_BYTES) < SEAT_ADDRESS_BYTES;
     const char *colon = terminated ? strrchr(address, ':') : NULL;
     if (colon && is_port(colon + 1)) {
         bool bracketed = address[0] == '[' && colon[-1] == ']';

@@ -101,8 +101,10 @@ static void say(link_channel *channel, uint8_t kind) {
 
 static void free_frame(link_channel *channel) {
     zmq_msg_t *frame = queue_front(&channel->frames);
-    channel->freed += zmq_msg_size(frame) + FRAME_SURCHARGE;
+    channel->freed += zmq_msg_size(frame) + zmq_msg_size(&channel->reading) + FRAME_SURCHARGE;
     zmq_msg_close(frame);
+    zmq_msg_close(&channel->reading);
+    zmq_msg_init(&channel->reading);
     queue_pop(&channel->frames);
 }
 
@@ -129,6 +131,7 @@ void channel_start(link_channel *channel, link_hub *hub, int rank, const wire_ro
     }
     channel->pieces.item_size = sizeof(posted_piece);
     channel->frames.item_size = sizeof(zmq_msg_t);
+    zmq_msg_init(&channel->reading);
     channel->heard_at = channel->spoke_at = hub->now;
 }
 
@@ -352,8 +355,9 @@ size_t channel_read(link_channel *channel, void *bytes, size_t size) {
     tls_session *lane = channel->lanes[LANE_DATA];
     size_t done = 0;
     while (done < size && channel->frames.count && !failed(channel)) {
-        zmq_msg_t *frame = queue_front(&channel->frames);
         if (!tls_has_input(lane)) {
+            zmq_msg_t *frame = &channel->reading;
+            zmq_msg_move(frame, queue_front(&channel->frames));
             tls_feed(lane, (const uint8_t *)zmq_msg_data(frame) + 1, zmq_msg_size(frame) - 1);
         }
         done += tls_read(lane, (uint8_t *)bytes + done, size - done);

@@ -32,8 +32,9 @@ typedef struct {
     uint64_t posted, sealed; /* bytes queued, and those of them encrypted and sent */
     uint64_t spent, granted; /* the cost of the data frames sent, and of those the peer has freed */
 
-    link_queue frames;                  /* data that has arrived */
-    uint64_t taken;                     /* bytes that the caller has read */
+    link_queue frames; /* data that has arrived */
+    zmq_msg_t reading; /* stands in for the first of them, since the queue may move */
+    uint64_t taken;    /* bytes that the caller has read */
     uint64_t arrived, freed, announced; /* costs; the last is what the peer knows of `freed` */
 
     double heard_at, spoke_at, dropped_at;

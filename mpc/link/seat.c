@@ -59,8 +59,7 @@ static bool make_local(mpc_seat *seat, seat_member *member, mpc_error *error) {
     crypto_sign_ed25519_seed_keypair(member->public_key, expanded, seat->secret_key);
     sodium_memzero(expanded, sizeof expanded);
 
-    static const char any_port[SEAT_ADDRESS_BYTES] = "127.0.0.1:0";
-    seat->listen_fd = address_listen(any_port, error);
+    seat->listen_fd = address_listen("127.0.0.1:0", error);
     if (seat->listen_fd < 0) {
         return false;
     }

@@ -188,13 +188,6 @@ static void note_failure(tls_session *tls) {
     ERR_clear_error();
 }
 
-/* SSL_get_error would be misled by whatever the program left in this thread's error queue. */
-static void note_stop(tls_session *tls) {
-    if (!SSL_want_read(tls->ssl) || tls->input_size > 0) {
-        note_failure(tls);
-    }
-}
-
 void tls_feed(tls_session *tls, const uint8_t *bytes, size_t size) {
     size_t end = 0;
     while (end + RECORD_HEADER_BYTES <= size) {
@@ -226,11 +219,12 @@ bool tls_handshake(tls_session *tls) {
     if (tls->health != TLS_SOUND) {
         return false;
     }
-    if (SSL_do_handshake(tls->ssl) == 1) {
-        return true;
+    ERR_clear_error(); /* SSL_get_error would be misled by what the program left there */
+    int result = SSL_do_handshake(tls->ssl);
+    if (result != 1 && SSL_get_error(tls->ssl, result) != SSL_ERROR_WANT_READ) {
+        note_failure(tls);
     }
-    note_stop(tls);
-    return false;
+    return result == 1;
 }
 
 size_t tls_read(tls_session *tls, void *bytes, size_t size) {
@@ -240,7 +234,7 @@ size_t tls_read(tls_session *tls, void *bytes, size_t size) {
         if (SSL_read_ex(tls->ssl, (char *)bytes + done, size - done, &got) == 1) {
             done += got;
         } else {
-            note_stop(tls);
+            note_failure(tls);
         }
     }
     return done;

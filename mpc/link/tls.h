@@ -39,7 +39,8 @@ size_t tls_collect(tls_session *tls);
 
 /* Goes as far as the input allows, and returns whether the handshake is complete. */
 bool tls_handshake(tls_session *tls);
-/* Returns fewer than `size` bytes if the input runs out or the session breaks. */
+/* Returns fewer than `size` bytes if the input runs out or the session breaks. Input that does not
+ * end in a record of data breaks it. */
 size_t tls_read(tls_session *tls, void *bytes, size_t size);
 bool tls_write(tls_session *tls, const void *bytes, size_t size);
 /* A value that only the two ends of this session share, and only for the same `context`. */

@@ -15,6 +15,7 @@
 /* ZeroMQ's read-ahead per connection, and the most that one connection gets in a turn. */
 #define FRAMES_AHEAD 256
 #define LINGER_MILLISECONDS 100
+#define CONNECT_MILLISECONDS 5000
 /* In effect never. Turning reconnection off would discard frames received before a drop. */
 #define RECONNECT_MILLISECONDS (24 * 3600 * 1000)
 
@@ -140,6 +141,7 @@ static bool connect_line(link_wire *wire, int line, const char *endpoint) {
     int endings = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED;
     return zmq_setsockopt(dealer, ZMQ_IDENTITY, route.caller, sizeof route.caller) == 0 &&
            set_int(dealer, ZMQ_IPV6, strchr(endpoint, '[') != NULL) &&
+           set_int(dealer, ZMQ_CONNECT_TIMEOUT, CONNECT_MILLISECONDS) &&
            set_int(dealer, ZMQ_RECONNECT_IVL, RECONNECT_MILLISECONDS) &&
            TEMP_FAILURE_RETRY(zmq_socket_monitor(dealer, events, endings)) == 0 &&
            TEMP_FAILURE_RETRY(zmq_connect(wire->sockets[MONITOR_SOCKET(line)].handle, events)) ==

@@ -1,0 +1,15 @@
+link_peer = executable('link_peer', 'link_peer.c', dependencies: core_dep)
+suites += {
+  'link': {
+    'sources': files(
+      'cast.c',
+      'relay.c',
+      'test_failure.c',
+      'test_join.c',
+      'test_seat.c',
+      'test_stream.c',
+      'test_wire.c',
+    ),
+    'depends': [link_peer],
+  },
+}

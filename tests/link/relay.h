@@ -1,0 +1,24 @@
+/* The network between party 0 and party 1 of a cast, which may be slow or faulty. */
+#ifndef TESTS_LINK_RELAY_H
+#define TESTS_LINK_RELAY_H
+
+#include "tests/link/cast.h"
+
+enum { RELAY_CUT = -1 };
+
+/* Sees each ZeroMQ frame from party 0 and may change it. Returns how many times to pass it on, or
+ * RELAY_CUT to end the connection. */
+typedef int relay_hook(void *context, uint8_t *frame, size_t size);
+
+typedef struct {
+    double bytes_per_second; /* each way; 0 for no limit */
+    relay_hook *hook;        /* may be NULL */
+    void *context;
+} relay_options;
+
+/* Runs the cast, and returns how many bytes party 0 put on the wire to party 1. */
+size_t run_through_relay(link_cast *cast, relay_options options);
+/* A TCP connection to a loopback port, or -1. */
+int connect_to_port(int port);
+
+#endif
