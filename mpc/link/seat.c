@@ -138,14 +138,15 @@ bool seat_inherit(mpc_seat *seat, mpc_error *error) {
                          "release, and join once",
                          SEAT_VARIABLE);
     }
+    bool emptied = lseek(fd, 0, SEEK_END) > 0 && ftruncate(fd, 0) == 0;
     close(fd);
     *seat = file.seat;
     sodium_memzero(&file, sizeof file);
-    if (seat->listen_fd >= 0 && fcntl(seat->listen_fd, F_SETFD, FD_CLOEXEC) != 0) {
+    if (!emptied || (seat->listen_fd >= 0 && fcntl(seat->listen_fd, F_SETFD, FD_CLOEXEC) != 0)) {
         seat->listen_fd = -1;
         seat_discard(seat);
         return error_set(error, TACIT_INVALID,
-                         "the socket from `tacit launch` was closed before the program joined");
+                         "a descriptor from `tacit launch` was closed or changed before the join");
     }
     return true;
 }

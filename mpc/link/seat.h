@@ -52,7 +52,8 @@ void seat_discard(mpc_seat *seat);
  * child inherit it and the seat's listen_fd, and names it in SEAT_VARIABLE. */
 int seat_export(const mpc_seat *seat, mpc_error *error);
 bool seat_is_inherited(void);
-/* Reads the inherited seat and closes its descriptor, so this works once. */
+/* Reads the inherited seat and closes its descriptor, so this works once. A launcher that keeps a
+ * copy of the descriptor then finds it empty, with its offset past zero. */
 bool seat_inherit(mpc_seat *seat, mpc_error *error);
 
 #endif

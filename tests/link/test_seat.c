@@ -56,8 +56,13 @@ Test(seat, is_inherited_once) {
     cr_expect(seat_is_inherited());
     fcntl(seats[1].listen_fd, F_SETFD, 0);
 
+    int launchers = dup(fd);
+    cr_expect_eq(lseek(launchers, 0, SEEK_CUR), 0);
+
     mpc_seat seat;
     cr_assert(seat_inherit(&seat, &error));
+    cr_expect_gt(lseek(launchers, 0, SEEK_CUR), 0);
+    cr_expect_eq(lseek(launchers, 0, SEEK_END), 0);
     cr_expect(seat.rank == 1 && seat.threads == 7 && seat.listen_fd == seats[1].listen_fd);
     cr_expect_arr_eq(seat.secret_key, seats[1].secret_key, SEAT_KEY_BYTES);
     cr_expect_eq(fcntl(seat.listen_fd, F_GETFD), FD_CLOEXEC);
