@@ -1,5 +1,6 @@
 /* The module's entry: opening and closing a backend. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "cuda/gpu.h"
 #include "mpc/device/module.h"
@@ -73,8 +74,14 @@ static bool create_pool(gpu_backend *gpu) {
                      doing);
 }
 
-/* Pedantic mode asks for true fp64 in every phase: no emulation, and no reduced precision. */
+/* Pedantic mode asks for true fp64 in every phase: no emulation, and no reduced precision. The
+ * environment can ask for emulation too, and nothing promises that the mode wins. */
 static bool create_blas(gpu_backend *gpu) {
+    const char *emulate = getenv("CUBLAS_EMULATE_DOUBLE_PRECISION");
+    if (emulate && *emulate && strcmp(emulate, "0") != 0) {
+        return error_set(&gpu->backend.error, TACIT_DEVICE_FAILED,
+                         "Tacit needs exact fp64 products: unset CUBLAS_EMULATE_DOUBLE_PRECISION");
+    }
     const char *doing = "starting";
     cublasHandle_t blas;
     if (!gpu_check_blas(gpu, cublasCreate(&blas), doing)) {

@@ -69,3 +69,9 @@ Test(opening, a_card_that_rounds_is_refused) {
     expect_refusal("start-up check of fp64 products");
     cr_assert_eq(model->live_objects, 0);
 }
+
+Test(opening, emulated_fp64_is_refused) {
+    choose_model();
+    cr_assert_eq(setenv("CUBLAS_EMULATE_DOUBLE_PRECISION", "1", 1), 0);
+    expect_refusal("unset CUBLAS_EMULATE_DOUBLE_PRECISION");
+}

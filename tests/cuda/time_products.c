@@ -1,11 +1,12 @@
 /* Checks ring products on the GPU against the CPU, and times both. scripts/gpu-check runs this. */
 #include <stdio.h>
+#include <string.h>
 
 #include "mpc/device/device.h"
 #include "tacit/party.h"
 #include "tests/cuda/trial.h"
 
-int main(void) {
+static bool time_products(mpc_backend *gpu) {
     const struct {
         const char *name;
         mpc_product product;
@@ -20,12 +21,6 @@ int main(void) {
         {"  its weight gradient", square_conv(PRODUCT_CONV_WEIGHT, 8, 1, 64, 64, 56, 3, 1)},
         {"depthwise 3x3, 144, 56^2", square_conv(PRODUCT_CONV, 1, 144, 144, 144, 56, 3, 1)},
     };
-    mpc_error error = {0};
-    mpc_backend *gpu = device_open(TACIT_DEVICE_CUDA, 1, &error);
-    if (!gpu) {
-        fprintf(stderr, "%s\n", error.message);
-        return 1;
-    }
     bool all_agree = true;
     printf("%-28s %6s %10s %12s %12s\n", "product", "bits", "GPU ms", "GPU Gmul/s", "1 core ms");
     for (size_t i = 0; i < sizeof rows / sizeof *rows && !error_failed(&gpu->error); i++) {
@@ -38,9 +33,22 @@ int main(void) {
                outcome.cpu_seconds * 1e3);
         all_agree = all_agree && outcome.agrees;
     }
+    printf("%s\n", all_agree ? "all equal the CPU's" : "some differ from the CPU's");
+    return all_agree;
+}
+
+int main(int argc, char **argv) {
+    mpc_error error = {0};
+    mpc_backend *gpu = device_open(TACIT_DEVICE_CUDA, 1, &error);
+    if (!gpu) {
+        fprintf(stderr, "%s\n", error.message);
+        return 1;
+    }
+    bool open_only = argc > 1 && strcmp(argv[1], "--open-only") == 0;
+    bool passed = open_only || time_products(gpu);
     if (error_failed(&gpu->error)) {
         fprintf(stderr, "%s\n", gpu->error.message);
     }
     gpu->destroy(gpu);
-    return !all_agree;
+    return !passed;
 }
