@@ -23,7 +23,7 @@ struct mpc_backend {
 
     /* Uninitialised, 64-byte aligned, and not NULL for 0 words. NULL sets `error`. */
     uint64_t *(*allocate)(mpc_backend *self, int64_t words);
-    void (*release)(mpc_backend *self, uint64_t *words);
+    void (*release)(mpc_backend *self, uint64_t *words); /* NULL is fine */
     /* The same for host memory that uploads and downloads quickly. */
     uint64_t *(*allocate_staging)(mpc_backend *self, int64_t words);
     void (*release_staging)(mpc_backend *self, uint64_t *words);

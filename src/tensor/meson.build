@@ -1,0 +1,18 @@
+core_sources += files(
+  'arithmetic.c',
+  'compare.c',
+  'conv.c',
+  'factor.c',
+  'handles.c',
+  'index.c',
+  'input.c',
+  'matmul.c',
+  'party.c',
+  'pool.c',
+  'public_facts.c',
+  'record.c',
+  'reduce.c',
+  'run.c',
+  'shape.c',
+  'window.c',
+)

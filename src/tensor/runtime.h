@@ -6,6 +6,7 @@
 #include "mpc/cost.h"
 #include "mpc/error.h"
 #include "mpc/link/seat.h"
+#include "mpc/shape.h"
 #include "tacit/tensor.h"
 
 /* tacit_join with a seat from elsewhere. The seat is discarded. */
@@ -55,11 +56,5 @@ tacit_tensor tensor_keep_for_good(tacit_tensor x);
 tacit_tensor tensor_failed(tacit_party *party);
 /* The same values as TACIT_REAL. */
 tacit_tensor tensor_as_real(tacit_tensor x);
-
-/* Such as "[1, 3, 224, 224]". */
-typedef struct {
-    char text[192];
-} shape_text;
-shape_text shape_to_text(tacit_shape shape);
 
 #endif

@@ -1,0 +1,3 @@
+parties_dep = declare_dependency(
+  link_with: static_library('test_support', 'parties.c', dependencies: [core_dep, criterion]),
+)

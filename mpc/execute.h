@@ -1,0 +1,19 @@
+/* Running a plan at one party. */
+#ifndef MPC_EXECUTE_H
+#define MPC_EXECUTE_H
+
+#include "mpc/plan.h"
+#include "mpc/session.h"
+
+typedef struct {
+    uint64_t *words;   /* in the backend's memory; NULL at a party that has no part in it */
+    uint64_t position; /* of the mask that hides them, if any */
+} plan_argument;
+
+/* Runs a scheduled and laid-out plan on stream positions that no run has had. On failure, *origin
+ * is that of the action under way, or PLAN_NONE, and the caller must disconnect before it frees an
+ * argument. */
+bool plan_execute(mpc_session *session, const mpc_plan *plan, const plan_argument *arguments,
+                  int32_t *origin);
+
+#endif

@@ -1,0 +1,91 @@
+/* The recorded computation: immutable nodes, each counting its references. */
+#ifndef MPC_GRAPH_H
+#define MPC_GRAPH_H
+
+#include "mpc/array.h"
+#include "mpc/backend.h"
+#include "mpc/digest.h"
+#include "mpc/ranks.h"
+#include "mpc/shape.h"
+
+/* A result may carry more fraction bits than its node's scale until something needs them gone. */
+typedef enum {
+    OP_INPUT,
+    OP_ADD, /* these three broadcast */
+    OP_SUBTRACT,
+    OP_DIFFERENCE, /* a subtraction that is never rounded, so that comparisons are exact */
+    OP_PRODUCT,    /* `product` */
+    OP_RESCALE,    /* to exactly the node's scale */
+    OP_ABOVE,      /* [x > `threshold`], in units of x's last place */
+    OP_EXCESS,     /* max(x - `threshold`, 0) */
+    OP_SUM,        /* over `axis` */
+    OP_TAKE,       /* along `axis`, by the second input */
+    OP_CONCAT,     /* along `axis` */
+    OP_RESHAPE,
+    OP_VIEW, /* a copy through `view` */
+} graph_op;
+
+/* All that a plan depends on. It is digested as bytes, so what an operation leaves unused is 0. */
+typedef struct {
+    int64_t op, type;
+    int64_t owner; /* a rank, TACIT_ALL or TACIT_SHARED */
+    int64_t scale; /* fraction bits */
+    tacit_shape shape;
+    int64_t threshold;
+    axis_settings axis;
+    step_view view;
+    mpc_product product;
+} node_spec;
+
+#define NODE_MAX_MASKS 4
+
+/* A node's value minus a mask, as opened in an earlier run. */
+typedef struct {
+    mpc_ranks audience; /* who has `words` */
+    mpc_ranks holders;  /* who has a share of the mask */
+    uint64_t position;  /* of those shares in the dealer's streams */
+    uint64_t *words;
+} kept_mask;
+
+typedef struct graph_node graph_node;
+struct graph_node {
+    node_spec spec;
+    int64_t references;
+    const char *call; /* the public call that recorded it */
+    char *label;      /* or NULL */
+    bool keep;
+
+    /* A computed node has no inputs any more. */
+    bool computed;
+    mpc_digest identity; /* the same at all parties, and no function of a secret */
+    uint64_t *words;     /* the value or this party's share, in the backend's memory; or NULL */
+    double *exact;       /* a public input's values before rounding; or NULL */
+    int32_t mask_count;
+    kept_mask masks[NODE_MAX_MASKS];
+
+    graph_node *next; /* for whoever is making or freeing it */
+    int32_t place;    /* in the current walk, or -1 */
+    int32_t input_count;
+    graph_node *inputs[];
+};
+
+/* With one reference, and one more on each input. NULL if there is no memory. */
+graph_node *node_create(const node_spec *spec, graph_node *const *inputs, int32_t input_count,
+                        const char *call, const char *label);
+void node_release(graph_node *node, mpc_backend *backend);
+void node_forget_inputs(graph_node *node, mpc_backend *backend);
+
+/* Such as "mul [2, 3] in Gemm 'head'". */
+typedef struct {
+    char text[320];
+} node_text;
+node_text node_describe(const graph_node *node);
+
+/* The nodes that some results depend on, each after its inputs. The order follows from the results
+ * alone, never from the order of recording, which differs between compilers. */
+typedef ARRAY(graph_node *) graph_walk;
+/* Holds a reference to each node until walk_end. False if there is no memory. */
+bool walk_add(graph_walk *walk, graph_node *result);
+void walk_end(graph_walk *walk, mpc_backend *backend);
+
+#endif

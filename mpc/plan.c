@@ -1,0 +1,124 @@
+#include "mpc/plan.h"
+
+static int64_t aligned(int64_t words) {
+    return divide_up(words, PLAN_ALIGNMENT) * PLAN_ALIGNMENT;
+}
+
+void plan_free(mpc_plan *plan) {
+    free(plan->actions.items);
+    free(plan->buffers.items);
+    free(plan->turns.items);
+    *plan = (mpc_plan){0};
+}
+
+plan_span plan_new_buffer(mpc_plan *plan, int64_t words, mpc_ranks where) {
+    plan_buffer buffer = {.words = aligned(words), .argument = PLAN_NONE};
+    plan->out_of_memory = plan->out_of_memory || !ARRAY_PUSH(plan->buffers, buffer);
+    return (plan_span){plan->buffers.count - 1, where, 0, words};
+}
+
+int32_t plan_make_argument(mpc_plan *plan, plan_span whole, bool result) {
+    if (!plan->out_of_memory) {
+        plan->buffers.items[whole.buffer].argument = plan->argument_count;
+        plan->buffers.items[whole.buffer].result = result;
+    }
+    return plan->argument_count++;
+}
+
+bool plan_can_become_result(const mpc_plan *plan, plan_span span) {
+    if (plan->out_of_memory) {
+        return false;
+    }
+    const plan_buffer *buffer = &plan->buffers.items[span.buffer];
+    return buffer->argument == PLAN_NONE && span.offset == 0 &&
+           aligned(span.words) == buffer->words;
+}
+
+plan_mask plan_new_mask(mpc_plan *plan, int64_t words, mpc_ranks holders) {
+    plan_mask mask = {PLAN_NONE, holders, plan->dealer_stream_words};
+    plan->dealer_stream_words += (uint64_t)aligned(words);
+    return mask;
+}
+
+static void add_action(mpc_plan *plan, plan_action *action) {
+    if (plan->out_of_memory || action->out.words == 0 || action->out.where == 0) {
+        return;
+    }
+    int32_t round = 0;
+    for (int i = 0; i < STEP_MAX_INPUTS; i++) {
+        if (action->in[i].where) {
+            round = (int32_t)max_i64(round, plan->buffers.items[action->in[i].buffer].round);
+        }
+    }
+    if (action->kind == ACTION_EXCHANGE) {
+        action->exchange.round = round++;
+    }
+    plan_buffer *out = &plan->buffers.items[action->out.buffer];
+    out->round = (int32_t)max_i64(out->round, round);
+    action->origin = plan->origin;
+    plan->out_of_memory = !ARRAY_PUSH(plan->actions, *action);
+}
+
+void plan_step(mpc_plan *plan, mpc_step step, plan_span out, const plan_span in[STEP_MAX_INPUTS]) {
+    plan_action action = {.kind = ACTION_STEP, .out = out, .step = step};
+    memcpy(action.in, in, sizeof action.in);
+    add_action(plan, &action);
+}
+
+void plan_product(mpc_plan *plan, const mpc_product *product, plan_span out, plan_span left,
+                  plan_span right, bool accumulate) {
+    plan_action action = {
+        .kind = ACTION_PRODUCT, .out = out, .in = {left, right}, .product = {*product, accumulate}};
+    add_action(plan, &action);
+}
+
+plan_span plan_expand_mask(mpc_plan *plan, plan_mask mask, int64_t words) {
+    plan_action action = {.kind = ACTION_EXPAND_MASK,
+                          .out = plan_new_buffer(plan, words, mask.holders),
+                          .mask = mask};
+    add_action(plan, &action);
+    return action.out;
+}
+
+void plan_deal(mpc_plan *plan, const mpc_request *request, const plan_mask masks[REQUEST_MAX_MASKS],
+               plan_span out) {
+    plan_action action = {.kind = ACTION_DEAL, .out = out};
+    memcpy(&action.deal.request, request, sizeof *request);
+    for (int i = 0; i < REQUEST_MAX_MASKS; i++) {
+        action.deal.request.masks[i] = (stream_range){masks[i].position, masks[i].holders};
+        action.deal.mask_arguments[i] = masks[i].holders ? masks[i].argument : PLAN_NONE;
+    }
+    action.deal.request.result =
+        (stream_range){plan_new_mask(plan, out.words, out.where).position, out.where};
+    add_action(plan, &action);
+}
+
+plan_span plan_share_zero(mpc_plan *plan, int64_t words, mpc_ranks where) {
+    plan_action action = {.kind = ACTION_SHARE_ZERO,
+                          .out = plan_new_buffer(plan, words, where),
+                          .pair_position = plan->pair_stream_words};
+    plan->pair_stream_words += (uint64_t)aligned(words);
+    add_action(plan, &action);
+    return action.out;
+}
+
+void plan_exchange(mpc_plan *plan, plan_span out, plan_span in, uint64_t field_tops) {
+    plan_action action = {
+        .kind = ACTION_EXCHANGE, .out = out, .in = {in}, .exchange = {.field_tops = field_tops}};
+    add_action(plan, &action);
+}
+
+mpc_cost plan_cost(const mpc_plan *plan, int rank) {
+    mpc_cost cost = {.rounds = (uint64_t)plan->rounds,
+                     .memory_bytes = (uint64_t)plan->working_words * sizeof(uint64_t)};
+    for (int32_t i = 0; i < plan->turns.count; i++) {
+        const plan_action *action = &plan->actions.items[plan->turns.items[i].action];
+        uint64_t bytes = (uint64_t)action->out.words * sizeof(uint64_t);
+        if (plan->turns.items[i].receives && ranks_have(action->in[0].where, rank)) {
+            cost.party_bytes += bytes * (uint64_t)ranks_count(action->out.where & ~rank_only(rank));
+        } else if (action->kind == ACTION_DEAL && action->deal.request.corrected == rank) {
+            cost.dealer_bytes += bytes;
+        }
+    }
+    return cost;
+}

@@ -1,0 +1,169 @@
+#include "mpc/session.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "mpc/agree.h"
+#include "mpc/device/device.h"
+
+#define MAX_BROADCAST_BYTES ((uint64_t)1 << 31)
+
+/* Parties on different devices must cut tensors alike, and a GPU suffers most from small pieces. */
+static bool choose_piece_size(mpc_session *session) {
+    int64_t wishes[MPC_MAX_PARTIES];
+    if (!session_swap(session, &session->piece_elements, sizeof *wishes, wishes)) {
+        return false;
+    }
+    for (int rank = 0; rank < session->parties; rank++) {
+        if (wishes[rank] <= 0 || wishes[rank] > MPC_MAX_ELEMENTS || wishes[rank] % 512 != 0) {
+            return error_set(&session->error, TACIT_DISAGREEMENT,
+                             "party %d asked for an impossible piece size", rank);
+        }
+        session->piece_elements = max_i64(session->piece_elements, wishes[rank]);
+    }
+    return true;
+}
+
+/* The lower rank of each pair draws their key. */
+static bool exchange_keys(mpc_session *session) {
+    session_keys *keys = session->keys = sodium_malloc(sizeof *session->keys);
+    if (!keys) {
+        return error_no_memory(&session->error);
+    }
+    randombytes_buf(keys, sizeof *keys);
+    bool ok = true;
+    for (int peer = session->rank + 1; ok && peer < session->parties; peer++) {
+        ok = links_post(session->links, peer, keys->pairs[peer], STREAM_KEY_BYTES, &session->error);
+    }
+    for (int peer = 0; ok && peer < session->rank; peer++) {
+        ok = links_receive(session->links, peer, keys->pairs[peer], STREAM_KEY_BYTES,
+                           &session->error);
+    }
+    session->rounds++;
+    return ok &&
+           links_receive(session->links, session->parties, keys->dealer, STREAM_KEY_BYTES,
+                         &session->error) &&
+           session_flush(session);
+}
+
+bool session_open_backend(mpc_session *session, uint32_t device, uint32_t threads) {
+    cpu_set_t cores;
+    if (threads == 0) {
+        threads = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
+    }
+    session->backend = device_open(device, (int)threads, &session->error);
+    session->piece_elements = session->backend ? session->backend->piece_elements : 0;
+    return session->backend != NULL;
+}
+
+/* The links come first, so that the peers hear why a device did not open. */
+bool session_connect(mpc_session *session, mpc_seat *seat, const char *settings) {
+    session->links = links_open(seat, &session->error);
+    char lines[512];
+    snprintf(lines, sizeof lines, "protocol version %d\n%s", PROTOCOL_VERSION, settings);
+    return session->links && session_open_backend(session, seat->device, seat->threads) &&
+           agree_on_lines(session, lines) && choose_piece_size(session) && exchange_keys(session);
+}
+
+void session_disconnect(mpc_session *session) {
+    if (session->links) {
+        links_close(session->links,
+                    error_failed(&session->error) ? session->error.for_peers : NULL);
+        session->links = NULL;
+    }
+    sodium_free(session->keys);
+    session->keys = NULL;
+}
+
+void session_free(mpc_session *session) {
+    session_disconnect(session);
+    if (session->backend) {
+        workspace *spaces[] = {&session->working, &session->scratch, &session->outgoing,
+                               &session->incoming};
+        for (size_t i = 0; i < sizeof spaces / sizeof(workspace *); i++) {
+            workspace_free(spaces[i], session->backend);
+        }
+        session->backend->destroy(session->backend);
+        session->backend = NULL;
+    }
+}
+
+bool session_backend_ok(mpc_session *session) {
+    return !error_failed(&session->backend->error) ||
+           error_copy(&session->error, &session->backend->error);
+}
+
+static bool post_to_all(mpc_session *session, const void *bytes, size_t size) {
+    bool ok = true;
+    for (int peer = 0; ok && peer < session->parties; peer++) {
+        ok =
+            peer == session->rank || links_post(session->links, peer, bytes, size, &session->error);
+    }
+    return ok;
+}
+
+bool session_flush(mpc_session *session) {
+    bool ok = true;
+    for (int peer = 0; ok && peer <= session->parties; peer++) {
+        ok = peer == session->rank ||
+             links_wait_sent(session->links, peer, links_posted(session->links, peer),
+                             &session->error);
+    }
+    return ok;
+}
+
+bool session_swap(mpc_session *session, const void *own, size_t size, void *all) {
+    bool ok = post_to_all(session, own, size);
+    for (int peer = 0; ok && peer < session->parties; peer++) {
+        char *place = (char *)all + (size_t)peer * size;
+        if (peer == session->rank) {
+            memcpy(place, own, size);
+        } else {
+            ok = links_receive(session->links, peer, place, size, &session->error);
+        }
+    }
+    session->rounds++;
+    return ok && session_flush(session);
+}
+
+bool session_broadcast(mpc_session *session, int owner, void **bytes, size_t *size) {
+    session->rounds++;
+    uint64_t length = 0;
+    if (owner == session->rank) {
+        length = *size;
+        return post_to_all(session, &length, sizeof length) &&
+               post_to_all(session, *bytes, *size) && session_flush(session);
+    }
+    if (!links_receive(session->links, owner, &length, sizeof length, &session->error)) {
+        return false;
+    }
+    if (length > MAX_BROADCAST_BYTES) {
+        return error_set(&session->error, TACIT_UNSUPPORTED,
+                         "party %d announced more than 2 GiB of public data", owner);
+    }
+    void *received = malloc(length + 1);
+    if (!received) {
+        return error_no_memory(&session->error);
+    }
+    if (!links_receive(session->links, owner, received, length, &session->error)) {
+        free(received);
+        return false;
+    }
+    *bytes = received;
+    *size = length;
+    return true;
+}
+
+mpc_cost session_cost(const mpc_session *session) {
+    mpc_cost cost = {.rounds = session->rounds,
+                     .memory_bytes = (uint64_t)session->working.capacity * sizeof(uint64_t)};
+    if (session->links) {
+        for (int peer = 0; peer < session->parties; peer++) {
+            cost.party_bytes +=
+                peer == session->rank ? 0 : links_traffic(session->links, peer).sent;
+        }
+        cost.dealer_bytes = links_traffic(session->links, session->parties).received;
+    }
+    return cost;
+}

@@ -1,0 +1,61 @@
+/* One party's connection to a computation: its links, backend, stream keys and stream positions. */
+#ifndef MPC_SESSION_H
+#define MPC_SESSION_H
+
+#include "mpc/cost.h"
+#include "mpc/link/links.h"
+#include "mpc/ranks.h"
+#include "mpc/workspace.h"
+
+/* Raised whenever messages, plans or the use of streams change. */
+#define PROTOCOL_VERSION 1
+
+typedef enum {
+    SESSION_SECURE,
+    SESSION_SIMULATED, /* one process has every value in the clear, and checks ranges */
+    SESSION_PLANNING,  /* one process plans for all, and computes nothing */
+} session_mode;
+
+typedef struct {
+    uint8_t dealer[STREAM_KEY_BYTES];                 /* shared with the dealer alone */
+    uint8_t pairs[MPC_MAX_PARTIES][STREAM_KEY_BYTES]; /* each shared with one party alone */
+} session_keys;
+
+typedef struct {
+    session_mode mode;
+    int parties, rank;
+    int64_t piece_elements;
+    mpc_error error;
+    mpc_backend *backend;
+    mpc_links *links;
+    session_keys *keys;
+    /* The streams are used up to here. Both only grow. */
+    uint64_t dealer_position, pair_position;
+    workspace working, scratch, outgoing, incoming;
+    uint64_t rounds;
+    void (*report_progress)(void *context, double done);
+    void *progress_context;
+} mpc_session;
+
+/* All that a session without peers needs. */
+bool session_open_backend(mpc_session *session, uint32_t device, uint32_t threads);
+/* Opens the links and the seat's backend, and sets up the streams. `settings` are lines that all
+ * parties must share. */
+bool session_connect(mpc_session *session, mpc_seat *seat, const char *settings);
+/* Erases the keys and ends the links, telling the peers of the session's error if it has one. */
+void session_disconnect(mpc_session *session);
+void session_free(mpc_session *session);
+
+/* False, with the session's error set, if the backend has failed. */
+bool session_backend_ok(mpc_session *session);
+/* One round in which every party sends `size` bytes to every other. `all` gets each party's, by
+ * rank. */
+bool session_swap(mpc_session *session, const void *own, size_t size, void *all);
+/* Sends public bytes from `owner` to the others, who must free *bytes. */
+bool session_broadcast(mpc_session *session, int owner, void **bytes, size_t *size);
+/* Waits until nothing that this party has posted is still borrowed. */
+bool session_flush(mpc_session *session);
+/* Measured since connecting, with the bytes that this party sent and that the dealer sent to it. */
+mpc_cost session_cost(const mpc_session *session);
+
+#endif

@@ -1,0 +1,113 @@
+/* Linear operations, which each holder applies to its own words. */
+#include "protocols/protocols.h"
+
+/* The holders of a result are those of its secret operands. */
+static void include_operand(value *result, const value *operand) {
+    if (result->known == KNOWN_TO_ALL) {
+        result->known = operand->known;
+        result->words.where = operand->words.where;
+    } else if (operand->known != KNOWN_TO_ALL) {
+        if (operand->known == KNOWN_TO_NONE || operand->words.where != result->words.where) {
+            result->known = KNOWN_TO_NONE;
+        }
+        result->words.where |= operand->words.where;
+    }
+    result->scale = max_i64(result->scale, operand->scale);
+}
+
+/* A public operand enters a secret result at one holder only. */
+static plan_span contribution(plan_span words, knowledge known, const value *result) {
+    bool once = known == KNOWN_TO_ALL && result->known != KNOWN_TO_ALL;
+    return once ? span_only_at(words, ranks_lowest(result->words.where)) : words;
+}
+
+static uint64_t widening_factor(const value *x, int64_t scale) {
+    return (uint64_t)1 << (scale - x->scale);
+}
+
+static value *new_result(lowering *l, const node_spec *spec, const value *like) {
+    value *result = value_like(l, like, shape_count(&spec->shape), like->scale);
+    result->settled_scale = spec->scale;
+    return result;
+}
+
+static mpc_step copy_step(const tacit_shape *shape, step_view to, step_view from) {
+    return strided_step(STEP_MIX, shape, to, from, (step_view){0});
+}
+
+static mpc_step flat_copy_step(int64_t count) {
+    tacit_shape flat = TACIT_SHAPE(count);
+    return copy_step(&flat, shape_view(&flat, 1), shape_view(&flat, 1));
+}
+
+value *lower_add(lowering *l, const node_spec *spec, const value *const operands[2],
+                 const tacit_shape shapes[2], bool subtract) {
+    value combined = {.known = KNOWN_TO_ALL, .scale = spec->scale};
+    include_operand(&combined, operands[0]);
+    include_operand(&combined, operands[1]);
+    value *result = new_result(l, spec, &combined);
+    int64_t rank = spec->shape.rank;
+    mpc_step step = strided_step(STEP_MIX, &spec->shape, shape_view(&spec->shape, rank),
+                                 shape_view(&shapes[0], rank), shape_view(&shapes[1], rank));
+    step.strided.factors[0] = widening_factor(operands[0], combined.scale);
+    step.strided.factors[1] =
+        widening_factor(operands[1], combined.scale) * (subtract ? UINT64_MAX : 1);
+    PLAN_STEP(l->plan, step, result->words,
+              contribution(operands[0]->words, operands[0]->known, result),
+              contribution(operands[1]->words, operands[1]->known, result));
+    return result;
+}
+
+value *lower_sum(lowering *l, const node_spec *spec, const value *x) {
+    value *result = new_result(l, spec, x);
+    PLAN_STEP(l->plan, axis_step(STEP_SUM, spec->axis), result->words, x->words);
+    return result;
+}
+
+value *lower_take(lowering *l, const node_spec *spec, const value *x, const value *indices) {
+    value *result = new_result(l, spec, x);
+    PLAN_STEP(l->plan, axis_step(STEP_TAKE, spec->axis), result->words, x->words, indices->words);
+    return result;
+}
+
+value *lower_view(lowering *l, const node_spec *spec, const value *x) {
+    value *result = new_result(l, spec, x);
+    step_view dense = shape_view(&spec->shape, spec->shape.rank);
+    PLAN_STEP(l->plan, copy_step(&spec->shape, dense, spec->view), result->words, x->words);
+    return result;
+}
+
+value *lower_widen(lowering *l, const value *x, int64_t scale) {
+    value *result = value_like(l, x, x->words.words, scale);
+    mpc_step step = flat_copy_step(x->words.words);
+    step.strided.factors[0] = widening_factor(x, scale);
+    PLAN_STEP(l->plan, step, result->words, x->words);
+    return result;
+}
+
+value *lower_concat(lowering *l, const graph_node *node, value *const *values) {
+    const node_spec *spec = &node->spec;
+    value combined = {.known = KNOWN_TO_ALL, .scale = spec->scale};
+    for (int32_t i = 0; i < node->input_count; i++) {
+        include_operand(&combined, values[node->inputs[i]->place]);
+    }
+    value *result = new_result(l, spec, &combined);
+    step_view to = {.strides = {spec->axis.length * spec->axis.inner, 1}};
+    for (int32_t i = 0; result->words.words > 0 && i < node->input_count; i++) {
+        const value *part = values[node->inputs[i]->place];
+        if (part->scale < combined.scale) {
+            part = lower_widen(l, part, combined.scale);
+        }
+        tacit_shape rows = TACIT_SHAPE(spec->axis.outer, part->words.words / spec->axis.outer);
+        PLAN_STEP(l->plan, copy_step(&rows, to, shape_view(&rows, 2)), result->words,
+                  contribution(part->words, part->known, result));
+        to.offset += rows.dims[1];
+    }
+    return result;
+}
+
+plan_span copy_words(lowering *l, plan_span words, mpc_ranks where) {
+    plan_span copy = plan_new_buffer(l->plan, words.words, where);
+    PLAN_STEP(l->plan, flat_copy_step(words.words), copy, words);
+    return copy;
+}

@@ -1,0 +1,237 @@
+#include "protocols/lower.h"
+
+#include "protocols/protocols.h"
+
+typedef struct {
+    lowering l;
+    const mpc_session *session;
+    const graph_walk *walk;
+    const run_goal *goal;
+    lowered_plan *lowered;
+    value **values; /* by place in the walk */
+} lowering_job;
+
+mpc_ranks holders_of(const mpc_session *session, int64_t owner) {
+    if (session->mode == SESSION_SIMULATED) {
+        return rank_only(0);
+    }
+    return owner < 0 ? ranks_below(session->parties) : rank_only((int)owner);
+}
+
+static int32_t add_binding(lowering_job *job, binding bound) {
+    mpc_plan *plan = job->l.plan;
+    plan->out_of_memory = plan->out_of_memory || !ARRAY_PUSH(job->lowered->bindings, bound);
+    return plan_make_argument(plan, bound.words,
+                              bound.kind != BIND_VALUE && bound.kind != BIND_MASK);
+}
+
+static value *bind_computed(lowering_job *job, const graph_node *node) {
+    const node_spec *spec = &node->spec;
+    mpc_plan *plan = job->l.plan;
+    int64_t count = shape_count(&spec->shape);
+    knowledge known = spec->owner == TACIT_SHARED ? KNOWN_TO_NONE : KNOWN_TO_ONE;
+    if (spec->owner == TACIT_ALL || job->session->mode == SESSION_SIMULATED) {
+        known = KNOWN_TO_ALL;
+    }
+    plan_span words = plan_new_buffer(plan, count, holders_of(job->session, spec->owner));
+    add_binding(job, (binding){.kind = BIND_VALUE, .subject = node->place, .words = words});
+    value *x = value_of_words(&job->l, words, known, spec->scale);
+    for (int32_t i = 0; i < node->mask_count; i++) {
+        plan_span opened = plan_new_buffer(plan, count, node->masks[i].audience);
+        int32_t argument = add_binding(
+            job,
+            (binding){.kind = BIND_MASK, .subject = node->place, .mask_index = i, .words = opened});
+        x->masked[x->masked_count++] = (masked_form){opened, {argument, node->masks[i].holders, 0}};
+    }
+    return x;
+}
+
+/* Whether `node` only swaps the last two axes of its input, which end in [columns, rows]. */
+static bool transposes(const graph_node *node, int64_t rows, int64_t columns) {
+    if (node->computed || node->spec.op != OP_VIEW) {
+        return false;
+    }
+    tacit_shape source = node->inputs[0]->spec.shape;
+    tacit_shape shape = node->spec.shape;
+    int64_t last = shape.rank - 1;
+    if (last < 1 || source.rank != shape.rank || shape.dims[last - 1] != rows ||
+        shape.dims[last] != columns) {
+        return false;
+    }
+    step_view swapped = shape_view(&source, source.rank);
+    int64_t row_stride = swapped.strides[last];
+    swapped.strides[last] = swapped.strides[last - 1];
+    swapped.strides[last - 1] = row_stride;
+    shape.dims[last - 1] = columns;
+    shape.dims[last] = rows;
+    return shape_equal(&shape, &source) && memcmp(&swapped, &node->spec.view, sizeof swapped) == 0;
+}
+
+/* A matmul reads through a transposition, which saves the copy and keeps the operand's mask. */
+static value *lower_product_node(lowering_job *job, const graph_node *node) {
+    mpc_product product;
+    memcpy(&product, &node->spec.product, sizeof product);
+    const graph_node *left = node->inputs[0];
+    const graph_node *right = node->inputs[1];
+    if (product.kind == PRODUCT_MATMUL) {
+        matmul_shape *shape = &product.matmul;
+        if (transposes(left, shape->rows, shape->depth)) {
+            left = left->inputs[0];
+            shape->left_transposed = 1;
+        }
+        if (transposes(right, shape->depth, shape->columns)) {
+            right = right->inputs[0];
+            shape->right_transposed = 1;
+        }
+    }
+    value *result =
+        lower_product(&job->l, &product, job->values[left->place], job->values[right->place]);
+    result->settled_scale = node->spec.scale;
+    return result;
+}
+
+static value *lower_add_node(lowering_job *job, const graph_node *node) {
+    const graph_node *a = node->inputs[0];
+    const graph_node *b = node->inputs[1];
+    value *result = lower_add(
+        &job->l, &node->spec, (const value *[]){job->values[a->place], job->values[b->place]},
+        (tacit_shape[]){a->spec.shape, b->spec.shape}, node->spec.op != OP_ADD);
+    if (node->spec.op == OP_DIFFERENCE) {
+        result->settled_scale = result->scale;
+    }
+    return result;
+}
+
+static value *lower_rescale(lowering *l, value *x, int64_t scale) {
+    if (x->scale < scale) {
+        return lower_widen(l, x, scale);
+    }
+    return lower_settle(l, x->settled_scale == scale ? x : value_settling_at(l, x, scale));
+}
+
+static value *lower_node(lowering_job *job, const graph_node *node) {
+    if (node->computed) {
+        return bind_computed(job, node);
+    }
+    lowering *l = &job->l;
+    const node_spec *spec = &node->spec;
+    value *x = job->values[node->inputs[0]->place];
+    switch (spec->op) {
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_DIFFERENCE:
+        return lower_add_node(job, node);
+    case OP_PRODUCT:
+        return lower_product_node(job, node);
+    case OP_RESCALE:
+        return lower_rescale(l, x, spec->scale);
+    case OP_ABOVE:
+        return lower_above(l, x, spec->threshold);
+    case OP_EXCESS:
+        return value_settling_at(l, lower_excess(l, x, spec->threshold), spec->scale);
+    case OP_SUM:
+        return lower_sum(l, spec, x);
+    case OP_TAKE:
+        return lower_take(l, spec, x, job->values[node->inputs[1]->place]);
+    case OP_CONCAT:
+        return lower_concat(l, node, job->values);
+    case OP_VIEW:
+        /* Rounding before a broadcast is cheaper, and leaves the copies equal. */
+        return lower_view(l, spec,
+                          shape_count(&spec->shape) > x->words.words ? lower_settle(l, x) : x);
+    default:
+        return x; /* a reshape, which so shares its input's masks */
+    }
+}
+
+static bool is_target(const run_goal *goal, const graph_node *node) {
+    for (size_t i = 0; i < goal->target_count; i++) {
+        if (goal->targets[i].node == node) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A mask is kept only together with the very words that it hides. */
+static void bind_what_persists(lowering_job *job, const graph_node *node) {
+    bool only_masks = job->goal->only_masks;
+    bool needs_protocol = !node->computed && node->spec.owner == TACIT_SHARED;
+    if (only_masks ? !node->keep || needs_protocol : !node->keep && !is_target(job->goal, node)) {
+        return;
+    }
+    mpc_plan *plan = job->l.plan;
+    const value *x = lower_settle(&job->l, job->values[node->place]);
+    bool gains_masks = false;
+    for (int32_t i = 0; node->keep && i < x->masked_count; i++) {
+        if (plan_can_become_result(plan, x->masked[i].opened)) {
+            add_binding(job, (binding){.kind = BIND_NEW_MASK,
+                                       .subject = node->place,
+                                       .words = x->masked[i].opened,
+                                       .mask = x->masked[i].mask});
+            gains_masks = true;
+        }
+    }
+    if (!node->computed && (gains_masks || !only_masks)) {
+        mpc_ranks holders = holders_of(job->session, node->spec.owner);
+        bool as_it_is = x->words.where == holders && plan_can_become_result(plan, x->words);
+        add_binding(
+            job, (binding){.kind = BIND_NEW_VALUE,
+                           .subject = node->place,
+                           .words = as_it_is ? x->words : copy_words(&job->l, x->words, holders)});
+    }
+}
+
+static void lower_all(lowering_job *job) {
+    mpc_plan *plan = job->l.plan;
+    const graph_walk *walk = job->walk;
+    for (int32_t i = 0; !plan->out_of_memory && i < walk->count; i++) {
+        plan->origin = i;
+        job->values[i] = lower_node(job, walk->items[i]);
+    }
+    for (size_t i = 0; !job->goal->only_masks && i < job->goal->target_count; i++) {
+        const run_target *target = &job->goal->targets[i];
+        if (!plan->out_of_memory && target->recipients) {
+            plan->origin = target->node->place;
+            plan_span opened =
+                lower_open(&job->l, job->values[target->node->place], target->recipients);
+            add_binding(job,
+                        (binding){.kind = BIND_OPENED, .subject = (int32_t)i, .words = opened});
+        }
+    }
+    /* Backwards, so that masks go to a kept reshape rather than to its input, which it forgets. */
+    for (int32_t i = walk->count - 1; !plan->out_of_memory && i >= 0; i--) {
+        plan->origin = i;
+        bind_what_persists(job, walk->items[i]);
+    }
+}
+
+bool lower(const mpc_session *session, const graph_walk *walk, const run_goal *goal,
+           lowered_plan *lowered) {
+    *lowered = (lowered_plan){.plan = {.parties = session->parties}};
+    lowering_job job = {.l = {.plan = &lowered->plan,
+                              .everyone = holders_of(session, TACIT_ALL),
+                              .piece_elements = session->piece_elements},
+                        .session = session,
+                        .walk = walk,
+                        .goal = goal,
+                        .lowered = lowered,
+                        .values = calloc((size_t)walk->count + 1, sizeof(value *))};
+    bool ok = job.values != NULL;
+    if (ok) {
+        lower_all(&job);
+        ok = plan_schedule(&lowered->plan) && plan_lay_out(&lowered->plan, session->rank);
+    }
+    lowering_free(&job.l);
+    free(job.values);
+    if (!ok) {
+        lowered_plan_free(lowered);
+    }
+    return ok;
+}
+
+void lowered_plan_free(lowered_plan *lowered) {
+    plan_free(&lowered->plan);
+    free(lowered->bindings.items);
+    *lowered = (lowered_plan){0};
+}

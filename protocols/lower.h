@@ -1,0 +1,53 @@
+/* From a walk of the graph to a scheduled plan. */
+#ifndef PROTOCOLS_LOWER_H
+#define PROTOCOLS_LOWER_H
+
+#include "mpc/graph.h"
+#include "mpc/plan.h"
+#include "mpc/session.h"
+
+typedef struct {
+    graph_node *node;
+    mpc_ranks recipients; /* none: compute it, and reveal nothing */
+    uint64_t *opened;     /* host memory for the value at its scale, at the recipients */
+} run_target;
+
+typedef struct {
+    const run_target *targets;
+    size_t target_count;
+    /* Computes no target: only masks the kept values that their products would mask. */
+    bool only_masks;
+} run_goal;
+
+typedef enum {
+    BIND_VALUE,
+    BIND_MASK,
+    BIND_NEW_VALUE,
+    BIND_NEW_MASK,
+    BIND_OPENED,
+} binding_kind;
+
+/* What one of a plan's arguments stands for. */
+typedef struct {
+    binding_kind kind;
+    int32_t subject; /* a place in the walk; for BIND_OPENED, a target */
+    int32_t mask_index;
+    plan_span words;
+    plan_mask mask; /* for BIND_NEW_MASK */
+} binding;
+
+typedef struct {
+    mpc_plan plan;
+    ARRAY(binding) bindings;
+} lowered_plan;
+
+/* The result depends on nothing but the session's settings, the goal, and each node's spec, inputs,
+ * flags and kept masks' parties. False if there is no memory. */
+bool lower(const mpc_session *session, const graph_walk *walk, const run_goal *goal,
+           lowered_plan *lowered);
+void lowered_plan_free(lowered_plan *lowered);
+
+/* The parties that store a computed node's words. */
+mpc_ranks holders_of(const mpc_session *session, int64_t owner);
+
+#endif

@@ -1,0 +1,24 @@
+/* Revealing a value. Shares first get a fresh sharing of zero: otherwise opening the sum of three
+ * parties' inputs would send each input as it is.
+ *
+ * 1 round, and 64 bits for each element to each recipient; nothing from the dealer. */
+#include "protocols/protocols.h"
+
+plan_span lower_open(lowering *l, value *x, mpc_ranks recipients) {
+    x = lower_settle(l, x);
+    if (x->known != KNOWN_TO_NONE && (recipients & ~x->words.where) == 0) {
+        return copy_words(l, x->words, recipients);
+    }
+    plan_span opened = plan_new_buffer(l->plan, x->words.words, recipients);
+    FOR_PIECES (part, l, x) {
+        plan_span sent = elements_of(x->words, part);
+        if (x->known == KNOWN_TO_NONE) {
+            plan_span zero = plan_share_zero(l->plan, part.count, l->everyone);
+            PLAN_STEP(l->plan, fields_step(STEP_ADD_FIELDS, part.count, FIELDS_OF_WORDS), zero,
+                      zero, sent);
+            sent = zero;
+        }
+        plan_exchange(l->plan, elements_of(opened, part), sent, FIELDS_OF_WORDS);
+    }
+    return opened;
+}

@@ -1,0 +1,18 @@
+/* The dealer's intake: one run's requests, checked before any is served. */
+#ifndef PROTOCOLS_REQUEST_LIST_H
+#define PROTOCOLS_REQUEST_LIST_H
+
+#include "mpc/link/links.h"
+#include "mpc/request.h"
+
+typedef struct {
+    mpc_request *requests;
+    uint64_t count;
+    uint64_t served_up_to; /* no later result may start before this stream position */
+} request_list;
+
+/* Replaces the list with the next run's, if all parties ask for the same, every request is on the
+ * menu, and no two results ever share a stream position. The caller frees list->requests. */
+bool request_list_receive(request_list *list, mpc_links *links, int parties, mpc_error *error);
+
+#endif

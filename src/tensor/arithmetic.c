@@ -1,0 +1,169 @@
+/* Element-wise arithmetic with broadcasting. */
+#include <math.h>
+
+#include "src/tensor/nodes.h"
+#include "tacit/ops.h"
+
+static int64_t dim_from_end(const tacit_shape *shape, int64_t distance) {
+    return distance <= shape->rank ? shape->dims[shape->rank - distance] : 1;
+}
+
+tacit_shape broadcast_shapes(recorder *r, tacit_shape a, tacit_shape b) {
+    tacit_shape result = {.rank = max_i64(a.rank, b.rank)};
+    for (int64_t axis = 0; axis < result.rank; axis++) {
+        int64_t from_a = dim_from_end(&a, result.rank - axis);
+        int64_t from_b = dim_from_end(&b, result.rank - axis);
+        if (from_a != from_b && from_a != 1 && from_b != 1) {
+            refuse(r, TACIT_INVALID, "the shapes %s and %s do not broadcast", shape_to_text(a).text,
+                   shape_to_text(b).text);
+            return TACIT_SCALAR;
+        }
+        result.dims[axis] = from_a == 1 ? from_b : from_a;
+    }
+    return result;
+}
+
+graph_node *combine(recorder *r, graph_op op, graph_node *a, graph_node *b) {
+    node_spec spec = spec_for(op, broadcast_shapes(r, shape_of(a), shape_of(b)),
+                              wider_type(wider_type(a->spec.type, b->spec.type), TACIT_INTEGER),
+                              common_scale(a->spec.scale, b->spec.scale));
+    return record(r, &spec, (graph_node *[]){a, b}, 2);
+}
+
+graph_node *add(recorder *r, graph_node *a, graph_node *b) {
+    return combine(r, OP_ADD, a, b);
+}
+
+graph_node *subtract(recorder *r, graph_node *a, graph_node *b) {
+    return combine(r, OP_SUBTRACT, a, b);
+}
+
+graph_node *add_bias(recorder *r, graph_node *x, tacit_tensor bias, int64_t axis) {
+    if (!bias.party) {
+        return x;
+    }
+    graph_node *vector = use(r, bias);
+    tacit_shape shape = TACIT_SHAPE(shape_of(x).dims[axis]);
+    if (!shape_equal(&vector->spec.shape, &shape)) {
+        return refuse(r, TACIT_INVALID, "the bias must have shape %s, not %s",
+                      shape_to_text(shape).text, shape_to_text(shape_of(vector)).text);
+    }
+    while (shape.rank < shape_of(x).rank - axis) {
+        shape.dims[shape.rank++] = 1;
+    }
+    return add(r, x, reshape(r, vector, shape));
+}
+
+graph_node *multiply_at_scale(recorder *r, graph_node *a, graph_node *b, int64_t scale) {
+    node_spec spec = spec_for(OP_PRODUCT, broadcast_shapes(r, shape_of(a), shape_of(b)),
+                              wider_type(a->spec.type, b->spec.type), scale);
+    elementwise_shape *shapes = &spec.product.elementwise;
+    spec.product.kind = PRODUCT_ELEMENTWISE;
+    shapes->rank = spec.shape.rank;
+    for (int64_t axis = 0; axis < shapes->rank; axis++) {
+        shapes->left[axis] = dim_from_end(&a->spec.shape, shapes->rank - axis);
+        shapes->right[axis] = dim_from_end(&b->spec.shape, shapes->rank - axis);
+    }
+    return record(r, &spec, (graph_node *[]){a, b}, 2);
+}
+
+graph_node *multiply(recorder *r, graph_node *a, graph_node *b) {
+    return multiply_at_scale(r, a, b, common_scale(a->spec.scale, b->spec.scale));
+}
+
+graph_node *record_product(recorder *r, const mpc_product *product, tacit_shape shape,
+                           graph_node *left, graph_node *right) {
+    product_sizes sizes;
+    if (!product_measure(product, &sizes)) {
+        return refuse(r, TACIT_INVALID, "the product of %s and %s is too large",
+                      shape_to_text(shape_of(left)).text, shape_to_text(shape_of(right)).text);
+    }
+    int64_t type = wider_type(wider_type(left->spec.type, right->spec.type), TACIT_INTEGER);
+    node_spec spec =
+        spec_for(OP_PRODUCT, shape, type, common_scale(left->spec.scale, right->spec.scale));
+    memcpy(&spec.product, product, sizeof *product);
+    return record(r, &spec, (graph_node *[]){left, right}, 2);
+}
+
+graph_node *rescale(recorder *r, graph_node *x, int64_t scale) {
+    node_spec spec = spec_for(OP_RESCALE, shape_of(x), scale ? TACIT_REAL : x->spec.type, scale);
+    return record(r, &spec, &x, 1);
+}
+
+graph_node *as_real(recorder *r, graph_node *x) {
+    return x->spec.type == TACIT_REAL || !call_ok(r) ? x : rescale(r, x, r->party->frac_bits);
+}
+
+/* The values of a public input before rounding, or NULL for any other tensor. */
+static const double *exact_values(const graph_node *x) {
+    while (!x->computed && x->spec.op == OP_RESHAPE) {
+        x = x->inputs[0];
+    }
+    return x->exact;
+}
+
+/* How large x is as a factor: infinite unless it is a real public input. */
+static double factor_size(const graph_node *x) {
+    const double *values = exact_values(x);
+    return values && x->spec.type == TACIT_REAL ? largest_factor(values, count_of(x)) : INFINITY;
+}
+
+/* Of two public inputs, the smaller one has more to lose from rounding. */
+static graph_node *multiply_precisely(recorder *r, graph_node *a, graph_node *b) {
+    double size_a = factor_size(a);
+    double size_b = factor_size(b);
+    if (size_a < size_b) {
+        return times_factors(r, b, shape_of(a), exact_values(a));
+    }
+    return isfinite(size_b) ? times_factors(r, a, shape_of(b), exact_values(b)) : multiply(r, a, b);
+}
+
+static graph_node *divide(recorder *r, graph_node *x, graph_node *divisor) {
+    const double *values = exact_values(divisor);
+    if (!values) {
+        return refuse(r, TACIT_UNSUPPORTED, "the divisor must be a public input or scalar");
+    }
+    int64_t count = count_of(divisor);
+    double *reciprocals = calloc((size_t)count + 1, sizeof *reciprocals);
+    if (!reciprocals) {
+        return refuse_no_memory(r);
+    }
+    double limit = party_input_limit(r->party);
+    for (int64_t i = 0; call_ok(r) && i < count; i++) {
+        if (fabs(values[i]) * limit <= 1) {
+            refuse(r, TACIT_OUT_OF_RANGE, "the divisor %g is too close to zero", values[i]);
+        } else {
+            reciprocals[i] = 1 / values[i];
+        }
+    }
+    graph_node *result = times_factors(r, x, shape_of(divisor), reciprocals);
+    free(reciprocals);
+    return result;
+}
+
+tacit_tensor tacit_add(tacit_tensor a, tacit_tensor b) {
+    return call_binary("add", a, b, add);
+}
+
+tacit_tensor tacit_sub(tacit_tensor a, tacit_tensor b) {
+    return call_binary("sub", a, b, subtract);
+}
+
+tacit_tensor tacit_mul(tacit_tensor a, tacit_tensor b) {
+    return call_binary("mul", a, b, multiply_precisely);
+}
+
+tacit_tensor tacit_div(tacit_tensor a, tacit_tensor divisor) {
+    return call_binary("div", a, divisor, divide);
+}
+
+tacit_tensor tacit_neg(tacit_tensor x) {
+    recorder r = begin_call("neg", x.party);
+    graph_node *zero = public_word(&r, TACIT_INTEGER, 0, 0);
+    return end_call(&r, subtract(&r, zero, use(&r, x)));
+}
+
+tacit_tensor tensor_as_real(tacit_tensor x) {
+    recorder r = begin_call("as_real", x.party);
+    return end_call(&r, as_real(&r, use(&r, x)));
+}

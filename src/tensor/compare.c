@@ -1,0 +1,137 @@
+/* Comparisons and what is built on them. */
+#include <math.h>
+
+#include "src/tensor/nodes.h"
+#include "tacit/ops.h"
+
+/* No value reaches this, in units of its last place. */
+#define BEYOND_ANY_VALUE 0x1p62
+
+graph_node *above(recorder *r, graph_node *x, int64_t threshold) {
+    node_spec spec = spec_for(OP_ABOVE, shape_of(x), TACIT_BOOLEAN, 0);
+    spec.threshold = threshold;
+    return record(r, &spec, &x, 1);
+}
+
+graph_node *excess(recorder *r, graph_node *x, int64_t threshold) {
+    node_spec spec =
+        spec_for(OP_EXCESS, shape_of(x), wider_type(x->spec.type, TACIT_INTEGER), x->spec.scale);
+    spec.threshold = threshold;
+    return record(r, &spec, &x, 1);
+}
+
+static graph_node *greater(recorder *r, graph_node *a, graph_node *b) {
+    return above(r, combine(r, OP_DIFFERENCE, a, b), 0);
+}
+
+static graph_node *at_least(recorder *r, graph_node *a, graph_node *b) {
+    return above(r, combine(r, OP_DIFFERENCE, a, b), -1);
+}
+
+static graph_node *equal(recorder *r, graph_node *a, graph_node *b) {
+    graph_node *difference = combine(r, OP_DIFFERENCE, a, b);
+    graph_node *not_below = above(r, difference, -1);
+    return retype(r, subtract(r, not_below, above(r, difference, 0)), TACIT_BOOLEAN);
+}
+
+static graph_node *unequal(recorder *r, graph_node *a, graph_node *b) {
+    graph_node *one = public_word(r, TACIT_INTEGER, 0, 1);
+    return retype(r, subtract(r, one, equal(r, a, b)), TACIT_BOOLEAN);
+}
+
+/* The choice between two booleans is a boolean, although it is computed as an integer. */
+static graph_node *as_choice_of(recorder *r, graph_node *choice, const graph_node *a,
+                                const graph_node *b) {
+    return retype(r, choice, wider_type(a->spec.type, b->spec.type));
+}
+
+graph_node *maximum(recorder *r, graph_node *a, graph_node *b) {
+    return as_choice_of(r, add(r, a, excess(r, combine(r, OP_DIFFERENCE, b, a), 0)), a, b);
+}
+
+static graph_node *minimum(recorder *r, graph_node *a, graph_node *b) {
+    return as_choice_of(r, subtract(r, a, excess(r, combine(r, OP_DIFFERENCE, a, b), 0)), a, b);
+}
+
+tacit_tensor tacit_lt(tacit_tensor a, tacit_tensor b) {
+    return call_binary("lt", b, a, greater);
+}
+
+tacit_tensor tacit_le(tacit_tensor a, tacit_tensor b) {
+    return call_binary("le", b, a, at_least);
+}
+
+tacit_tensor tacit_gt(tacit_tensor a, tacit_tensor b) {
+    return call_binary("gt", a, b, greater);
+}
+
+tacit_tensor tacit_ge(tacit_tensor a, tacit_tensor b) {
+    return call_binary("ge", a, b, at_least);
+}
+
+tacit_tensor tacit_eq(tacit_tensor a, tacit_tensor b) {
+    return call_binary("eq", a, b, equal);
+}
+
+tacit_tensor tacit_ne(tacit_tensor a, tacit_tensor b) {
+    return call_binary("ne", a, b, unequal);
+}
+
+tacit_tensor tacit_maximum(tacit_tensor a, tacit_tensor b) {
+    return call_binary("maximum", a, b, maximum);
+}
+
+tacit_tensor tacit_minimum(tacit_tensor a, tacit_tensor b) {
+    return call_binary("minimum", a, b, minimum);
+}
+
+tacit_tensor tacit_where(tacit_tensor condition, tacit_tensor if_true, tacit_tensor if_false) {
+    recorder r = begin_call("where", condition.party ? condition.party : if_true.party);
+    graph_node *chooser = use(&r, condition);
+    graph_node *a = use(&r, if_true);
+    graph_node *b = use(&r, if_false);
+    if (chooser->spec.type != TACIT_BOOLEAN) {
+        refuse(&r, TACIT_INVALID, "the condition must be boolean, such as a comparison's result");
+    }
+    graph_node *change = multiply(&r, chooser, combine(&r, OP_DIFFERENCE, a, b));
+    return end_call(&r, as_choice_of(&r, add(&r, b, change), a, b));
+}
+
+tacit_tensor tacit_relu(tacit_tensor x) {
+    recorder r = begin_call("relu", x.party);
+    return end_call(&r, excess(&r, use(&r, x), 0));
+}
+
+/* low + max(x - low, 0) - max(x - high, 0), from one opening and one rounding of x. */
+static graph_node *clip(recorder *r, graph_node *x, double low, double high) {
+    if (isnan(low) || isnan(high)) {
+        return refuse(r, TACIT_INVALID, "a bound is NaN");
+    }
+    low = fmin(low, high);
+    if (low != floor(low) || high != floor(high)) {
+        x = as_real(r, x);
+    }
+    int64_t scale = x->spec.scale;
+    double low_word = ldexp(low, (int)scale);
+    double high_word = ldexp(high, (int)scale);
+    if (low_word >= BEYOND_ANY_VALUE || high_word <= -BEYOND_ANY_VALUE) {
+        return refuse(r, TACIT_OUT_OF_RANGE, "fixed point holds no value between %g and %g", low,
+                      high);
+    }
+    graph_node *result = NULL;
+    if (low_word <= -BEYOND_ANY_VALUE) {
+        result = rescale(r, x, scale);
+    } else {
+        result = excess(r, x, llrint(low_word));
+        if (llrint(low_word) != 0) {
+            result = add(r, result, public_word(r, x->spec.type, scale, llrint(low_word)));
+        }
+    }
+    return high_word < BEYOND_ANY_VALUE ? subtract(r, result, excess(r, x, llrint(high_word)))
+                                        : result;
+}
+
+tacit_tensor tacit_clip(tacit_tensor x, double low, double high) {
+    recorder r = begin_call("clip", x.party);
+    return end_call(&r, clip(&r, use(&r, x), low, high));
+}

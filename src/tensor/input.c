@@ -1,0 +1,226 @@
+/* Encoding values as fixed point, at their owner. */
+#include <inttypes.h>
+#include <math.h>
+#include <search.h>
+#include <stdio.h>
+
+#include "src/tensor/nodes.h"
+
+/* At 16 bits, rounding the weights costs ResNet-18 30 times the logit error of all else. */
+#define EXTRA_WEIGHT_BITS 4
+#define CHUNK_WORDS 2048
+
+typedef enum { FROM_DOUBLE, FROM_FLOAT, FROM_INTEGER, FROM_BOOLEAN } source_type;
+
+typedef struct {
+    const char *name;
+    int owner;
+    tacit_shape shape;
+    source_type type;
+    const void *values;
+    bool weight;
+} input_source;
+
+typedef struct {
+    mpc_digest name;
+    int64_t count;
+} input_count;
+
+static double value_at(const input_source *source, int64_t index) {
+    switch (source->type) {
+    case FROM_DOUBLE:
+        return ((const double *)source->values)[index];
+    case FROM_FLOAT:
+        return ((const float *)source->values)[index];
+    case FROM_INTEGER:
+        return (double)((const int64_t *)source->values)[index];
+    default:
+        return ((const unsigned char *)source->values)[index] != 0;
+    }
+}
+
+/* Any accepted input can be multiplied by 1 without overflow. */
+static int limit_bits(const tacit_party *party, int64_t scale) {
+    return (int)(62 - party->frac_bits - max_i64(scale, party->frac_bits));
+}
+
+double party_input_limit(const tacit_party *party) {
+    return ldexp(1, limit_bits(party, 0));
+}
+
+static void refuse_value(recorder *r, const input_source *source, int64_t index, int bits) {
+    tacit_shape place = source->shape;
+    for (int64_t axis = place.rank - 1, rest = index; axis >= 0; axis--) {
+        place.dims[axis] = rest % source->shape.dims[axis];
+        rest /= source->shape.dims[axis];
+    }
+    double refused = value_at(source, index);
+    char for_peers[160];
+    snprintf(for_peers, sizeof for_peers, "its %s '%.80s' has a value that fixed point cannot hold",
+             r->call, source->name);
+    error_set_private(party_error(r->party), TACIT_OUT_OF_RANGE, for_peers,
+                      "%s '%.80s' is %s at %s; with %d fraction bits a value must be finite and "
+                      "below 2^%d = %.0f in magnitude",
+                      r->call, source->name,
+                      isnan(refused)   ? "NaN"
+                      : isinf(refused) ? "infinite"
+                                       : "too large",
+                      shape_to_text(place).text, (int)r->party->frac_bits, bits, ldexp(1, bits));
+}
+
+/* A new input, with room for its words where this process holds them. */
+static graph_node *new_input(recorder *r, const node_spec *spec, int owner) {
+    graph_node *node = record(r, spec, NULL, 0);
+    if (!call_ok(r)) {
+        return node;
+    }
+    mpc_session *session = &r->party->session;
+    node->spec.owner = owner;
+    node->computed = true;
+    if (tacit_acts_for(r->party, owner) && session->mode != SESSION_PLANNING) {
+        node->words = session->backend->allocate(session->backend, count_of(node));
+    }
+    return session_backend_ok(session) ? node : placeholder();
+}
+
+graph_node *public_words(recorder *r, tacit_shape shape, int64_t type, int64_t scale,
+                         const int64_t *words) {
+    node_spec spec = spec_for(OP_INPUT, shape, type, scale);
+    graph_node *node = new_input(r, &spec, TACIT_ALL);
+    if (node->words) {
+        mpc_backend *backend = r->party->session.backend;
+        backend->upload(backend, node->words, (const uint64_t *)words, count_of(node));
+        node->identity = digest_of(words, (size_t)count_of(node) * sizeof *words);
+    }
+    return node;
+}
+
+graph_node *public_word(recorder *r, int64_t type, int64_t scale, int64_t word) {
+    return public_words(r, TACIT_SCALAR, type, scale, &word);
+}
+
+static void encode(recorder *r, const input_source *source, graph_node *node) {
+    mpc_backend *backend = r->party->session.backend;
+    int bits = limit_bits(r->party, node->spec.scale);
+    double unit = ldexp(1, (int)node->spec.scale);
+    double limit = ldexp(unit, bits);
+    int64_t chunk[CHUNK_WORDS];
+    digest_state digest;
+    digest_begin(&digest);
+    for (int64_t done = 0; call_ok(r) && done < count_of(node); done += CHUNK_WORDS) {
+        int64_t count = min_i64(CHUNK_WORDS, count_of(node) - done);
+        for (int64_t i = 0; i < count; i++) {
+            double scaled = value_at(source, done + i) * unit;
+            if (!(fabs(scaled) < limit - 0.5)) {
+                refuse_value(r, source, done + i, bits);
+                scaled = 0;
+            }
+            chunk[i] = llrint(scaled);
+        }
+        backend->upload(backend, node->words + done, (const uint64_t *)chunk, count);
+        if (source->owner == TACIT_ALL) {
+            digest_add(&digest, chunk, (size_t)count * sizeof *chunk);
+        }
+    }
+    node->identity = digest_end(&digest);
+    sodium_memzero(chunk, sizeof chunk);
+}
+
+static void keep_exact_values(recorder *r, const input_source *source, graph_node *node) {
+    node->exact = malloc(((size_t)count_of(node) + 1) * sizeof *node->exact);
+    if (!node->exact) {
+        refuse_no_memory(r);
+        return;
+    }
+    for (int64_t i = 0, count = count_of(node); i < count; i++) {
+        node->exact[i] = value_at(source, i);
+    }
+}
+
+static int compare_names(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(mpc_digest));
+}
+
+/* A private input is "the Nth of this owner and name". Counting all inputs together would not do:
+ * compilers evaluate nested calls in different orders. */
+static void identify(recorder *r, const input_source *source, graph_node *node) {
+    input_count *fresh = calloc(1, sizeof *fresh);
+    input_count **found = NULL;
+    if (fresh) {
+        fresh->name = digest_numbered(digest_of(source->name, strlen(source->name)), source->owner);
+        found = tsearch(fresh, &r->party->input_counts, compare_names);
+    }
+    if (!found || *found != fresh) {
+        free(fresh);
+    }
+    free(node->label);
+    node->label = strdup(source->name);
+    if (!found || !node->label) {
+        refuse_no_memory(r);
+        return;
+    }
+    node->identity = digest_numbered((*found)->name, (*found)->count++);
+}
+
+static tacit_tensor input(tacit_party *party, const char *call, input_source source) {
+    recorder r = begin_call(call, party);
+    if (!call_ok(&r)) {
+        return tensor_failed(party);
+    }
+    source.name = source.name ? source.name : "unnamed";
+    if (!party_has_rank(party, source.owner)) {
+        refuse(&r, TACIT_INVALID, "'%.80s' is to come from party %d, but the ranks are 0 to %d",
+               source.name, source.owner, tacit_parties(party) - 1);
+    }
+    int64_t type = source.type == FROM_INTEGER   ? TACIT_INTEGER
+                   : source.type == FROM_BOOLEAN ? TACIT_BOOLEAN
+                                                 : TACIT_REAL;
+    int64_t scale = party->frac_bits + (source.weight ? EXTRA_WEIGHT_BITS : 0);
+    node_spec spec = spec_for(OP_INPUT, source.shape, type, type == TACIT_REAL ? scale : 0);
+    graph_node *node = new_input(&r, &spec, source.owner);
+    bool has_values = source.values || count_of(node) == 0;
+    if (node->words && !has_values) {
+        refuse(&r, TACIT_INVALID, "the owner of '%.80s' gave no values", source.name);
+    } else if (node->words) {
+        encode(&r, &source, node);
+    }
+    if (call_ok(&r)) {
+        node->keep = source.weight;
+        if (source.owner != TACIT_ALL) {
+            identify(&r, &source, node);
+        } else if (has_values && !source.weight) {
+            keep_exact_values(&r, &source, node);
+        }
+    }
+    return end_call(&r, node);
+}
+
+tacit_tensor tacit_input(tacit_party *party, const char *name, int owner, tacit_shape shape,
+                         const double *values) {
+    return input(party, "input", (input_source){name, owner, shape, FROM_DOUBLE, values, false});
+}
+
+tacit_tensor tacit_input_float(tacit_party *party, const char *name, int owner, tacit_shape shape,
+                               const float *values) {
+    return input(party, "input", (input_source){name, owner, shape, FROM_FLOAT, values, false});
+}
+
+tacit_tensor tacit_input_integer(tacit_party *party, const char *name, int owner, tacit_shape shape,
+                                 const int64_t *values) {
+    return input(party, "input", (input_source){name, owner, shape, FROM_INTEGER, values, false});
+}
+
+tacit_tensor tacit_input_boolean(tacit_party *party, const char *name, int owner, tacit_shape shape,
+                                 const bool *values) {
+    return input(party, "input", (input_source){name, owner, shape, FROM_BOOLEAN, values, false});
+}
+
+tacit_tensor tacit_weight(tacit_party *party, const char *name, int owner, tacit_shape shape,
+                          const float *values) {
+    return input(party, "weight", (input_source){name, owner, shape, FROM_FLOAT, values, true});
+}
+
+tacit_tensor tacit_scalar(tacit_party *party, double value) {
+    return input(party, "scalar",
+                 (input_source){"value", TACIT_ALL, TACIT_SCALAR, FROM_DOUBLE, &value, false});
+}

@@ -1,0 +1,58 @@
+/* The operations that public calls are composed of. Axes here are resolved already. */
+#ifndef SRC_TENSOR_NODES_H
+#define SRC_TENSOR_NODES_H
+
+#include "src/tensor/record.h"
+
+/* input.c: a public tensor of ring words. */
+graph_node *public_words(recorder *r, tacit_shape shape, int64_t type, int64_t scale,
+                         const int64_t *words);
+graph_node *public_word(recorder *r, int64_t type, int64_t scale, int64_t word);
+
+/* arithmetic.c */
+/* `op` is OP_ADD, OP_SUBTRACT or OP_DIFFERENCE. */
+graph_node *combine(recorder *r, graph_op op, graph_node *a, graph_node *b);
+graph_node *add(recorder *r, graph_node *a, graph_node *b);
+graph_node *subtract(recorder *r, graph_node *a, graph_node *b);
+graph_node *multiply(recorder *r, graph_node *a, graph_node *b);
+graph_node *multiply_at_scale(recorder *r, graph_node *a, graph_node *b, int64_t scale);
+graph_node *record_product(recorder *r, const mpc_product *product, tacit_shape shape,
+                           graph_node *left, graph_node *right);
+graph_node *rescale(recorder *r, graph_node *x, int64_t scale);
+graph_node *as_real(recorder *r, graph_node *x);
+tacit_shape broadcast_shapes(recorder *r, tacit_shape a, tacit_shape b);
+/* Adds a vector along one axis, unless it is TACIT_NONE. */
+graph_node *add_bias(recorder *r, graph_node *x, tacit_tensor bias, int64_t axis);
+
+/* factor.c: x times public factors, to twice the usual precision. */
+graph_node *times_factors(recorder *r, graph_node *x, tacit_shape shape, const double *factors);
+double largest_factor(const double *factors, int64_t count);
+
+/* compare.c */
+graph_node *above(recorder *r, graph_node *x, int64_t threshold);
+graph_node *excess(recorder *r, graph_node *x, int64_t threshold);
+graph_node *maximum(recorder *r, graph_node *a, graph_node *b);
+
+/* shape.c */
+graph_node *reshape(recorder *r, graph_node *x, tacit_shape shape);
+graph_node *retype(recorder *r, graph_node *x, int64_t type);
+graph_node *broadcast(recorder *r, graph_node *x, tacit_shape shape);
+graph_node *record_view(recorder *r, graph_node *x, tacit_shape shape, step_view view);
+graph_node *transpose(recorder *r, graph_node *x, int64_t axis_a, int64_t axis_b);
+
+/* index.c: all positions must be within x. */
+graph_node *slice(recorder *r, graph_node *x, int64_t axis, int64_t start, int64_t count,
+                  int64_t step);
+graph_node *take(recorder *r, graph_node *x, int64_t axis, const int64_t *indices, int64_t count);
+graph_node *concat(recorder *r, graph_node *const *parts, int32_t count, int64_t axis);
+/* A `fill` of NULL is zero. */
+graph_node *pad(recorder *r, graph_node *x, int64_t axis, int64_t before, int64_t after,
+                graph_node *fill);
+
+/* The array [outer, length, inner] in which axes [first, end) of a shape are the middle one. */
+static inline axis_settings axes_as_one(const tacit_shape *shape, int64_t first, int64_t end) {
+    return (axis_settings){shape_span(shape, 0, first), shape_span(shape, first, end),
+                           shape_span(shape, end, shape->rank), 0};
+}
+
+#endif

@@ -1,0 +1,237 @@
+/* Joining, leaving and the sticky error. */
+#include "src/tensor/party.h"
+
+#include <math.h>
+#include <search.h>
+#include <stdio.h>
+
+#define DEFAULT_FRAC_BITS 16
+#define MIN_FRAC_BITS 8
+#define MAX_FRAC_BITS 24
+#define MAX_THREADS 1024
+
+_Static_assert(TACIT_MAX_PARTIES == MPC_MAX_PARTIES, "the links must take every party");
+
+bool read_options(void *to, size_t size, const void *from, const char *type_name,
+                  mpc_error *error) {
+    memset(to, 0, size);
+    if (!from) {
+        return true;
+    }
+    uint32_t given;
+    memcpy(&given, from, sizeof given);
+    if (given < size) {
+        return error_set(error, TACIT_INVALID, "the size in a %s is not set; use its macro",
+                         type_name);
+    }
+    if (!sodium_is_zero((const unsigned char *)from + size, given - size)) {
+        return error_set(error, TACIT_UNSUPPORTED, "a %s has settings that Tacit %s does not know",
+                         type_name, TACIT_VERSION);
+    }
+    memcpy(to, from, size);
+    return true;
+}
+
+static bool check_options(const tacit_options *options, mpc_error *error) {
+    if (options->frac_bits < MIN_FRAC_BITS || options->frac_bits > MAX_FRAC_BITS) {
+        return error_set(error, TACIT_INVALID,
+                         "%u fraction bits were asked for, but the limits are %d and %d",
+                         options->frac_bits, MIN_FRAC_BITS, MAX_FRAC_BITS);
+    }
+    if (options->simulated_parties > TACIT_MAX_PARTIES || options->threads > MAX_THREADS) {
+        return error_set(error, TACIT_INVALID, "the limits are %d parties and %d threads",
+                         TACIT_MAX_PARTIES, MAX_THREADS);
+    }
+    if (options->device > TACIT_DEVICE_CUDA || options->reserved) {
+        return error_set(error, TACIT_INVALID, "the options name an unknown device or setting");
+    }
+    if (!(options->timeout_seconds >= 0 && options->busy_timeout_seconds >= 0) ||
+        !isfinite(options->timeout_seconds + options->busy_timeout_seconds)) {
+        return error_set(error, TACIT_INVALID, "a timeout must be a positive number of seconds");
+    }
+    return true;
+}
+
+/* Sets *party even on failure, if there is the memory. */
+static bool create_party(tacit_party **party, const tacit_options *given, tacit_options *options) {
+    *party = calloc(1, sizeof **party);
+    if (!*party) {
+        return false;
+    }
+    mpc_error *error = party_error(*party);
+    if (sodium_init() < 0) {
+        return error_set(error, TACIT_UNSUPPORTED, "libsodium could not start");
+    }
+    if (!read_options(options, sizeof *options, given, "tacit_options", error)) {
+        return false;
+    }
+    options->frac_bits = options->frac_bits ? options->frac_bits : DEFAULT_FRAC_BITS;
+    (*party)->frac_bits = options->frac_bits;
+    return check_options(options, error);
+}
+
+static bool check_party_count(tacit_party *party, int parties) {
+    return (parties >= 2 && parties <= TACIT_MAX_PARTIES) ||
+           error_set(party_error(party), TACIT_INVALID,
+                     "a computation needs 2 to %d parties, not %d; one process alone can only "
+                     "simulate it",
+                     TACIT_MAX_PARTIES, parties);
+}
+
+static void take_seat(tacit_party *party, const tacit_options *options, mpc_seat *seat) {
+    if (!check_party_count(party, seat->parties)) {
+        return;
+    }
+    seat->device = options->device ? options->device : seat->device;
+    seat->threads = options->threads ? options->threads : seat->threads;
+    if (options->timeout_seconds > 0) {
+        seat->timeout_seconds = options->timeout_seconds;
+    }
+    if (options->busy_timeout_seconds > 0) {
+        seat->busy_timeout_seconds = options->busy_timeout_seconds;
+    }
+    party->session.parties = seat->parties;
+    party->session.rank = seat->rank;
+    char settings[64];
+    snprintf(settings, sizeof settings, "%u fraction bits", options->frac_bits);
+    session_connect(&party->session, seat, settings);
+}
+
+static void work_alone(tacit_party *party, session_mode mode, int parties,
+                       const tacit_options *options) {
+    party->session.mode = mode;
+    party->session.parties = parties;
+    session_open_backend(&party->session, options->device, options->threads);
+}
+
+tacit_status party_join_seat(tacit_party **party, const tacit_options *given, mpc_seat *seat) {
+    tacit_options options;
+    if (create_party(party, given, &options)) {
+        take_seat(*party, &options, seat);
+    }
+    seat_discard(seat);
+    return party_conclude(*party);
+}
+
+tacit_status party_join_for_planning(tacit_party **party, const tacit_options *given, int parties) {
+    tacit_options options;
+    if (create_party(party, given, &options) && check_party_count(*party, parties)) {
+        work_alone(*party, SESSION_PLANNING, parties, TACIT_OPTIONS(.threads = 1));
+    }
+    return party_conclude(*party);
+}
+
+tacit_status tacit_join(tacit_party **party, const tacit_options *given) {
+    if (!party) {
+        return TACIT_INVALID;
+    }
+    tacit_options options;
+    if (!create_party(party, given, &options)) {
+        return party_conclude(*party);
+    }
+    mpc_seat seat;
+    if (options.simulated_parties) {
+        work_alone(*party, SESSION_SIMULATED, (int)options.simulated_parties, &options);
+    } else if (!seat_is_inherited()) {
+        error_set(party_error(*party), TACIT_INVALID,
+                  "this process has no peers; start it as `tacit launch -- PROGRAM`");
+    } else if (seat_inherit(&seat, party_error(*party))) {
+        take_seat(*party, &options, &seat);
+        seat_discard(&seat);
+    }
+    return party_conclude(*party);
+}
+
+void tacit_leave(tacit_party *party) {
+    if (!party) {
+        return;
+    }
+    session_disconnect(&party->session);
+    while (party->adopted.count > 0) {
+        adopted_object adopted = party->adopted.items[--party->adopted.count];
+        adopted.release(adopted.object);
+    }
+    handles_free(&party->handles, party->session.backend);
+    evaluator_free(&party->evaluator);
+    session_free(&party->session);
+    tdestroy(party->input_counts, free);
+    free(party->adopted.items);
+    free(party->label);
+    free(party);
+}
+
+tacit_status party_conclude(tacit_party *party) {
+    if (party && !tacit_ok(party)) {
+        party->stopped = true;
+        session_disconnect(&party->session);
+    }
+    return tacit_error_code(party);
+}
+
+bool party_has_rank(const tacit_party *party, int64_t rank) {
+    return rank >= TACIT_ALL && rank < party->session.parties;
+}
+
+int tacit_rank(const tacit_party *party) {
+    return party ? party->session.rank : 0;
+}
+
+int tacit_parties(const tacit_party *party) {
+    return party ? party->session.parties : 0;
+}
+
+bool tacit_acts_for(const tacit_party *party, int rank) {
+    return party && party_has_rank(party, rank) &&
+           (rank == TACIT_ALL || rank == party->session.rank ||
+            party->session.mode != SESSION_SECURE);
+}
+
+bool tacit_ok(const tacit_party *party) {
+    return tacit_error_code(party) == TACIT_OK;
+}
+
+tacit_status tacit_error_code(const tacit_party *party) {
+    return party ? party->session.error.status : TACIT_NO_MEMORY;
+}
+
+const char *tacit_error(const tacit_party *party) {
+    return party ? party->session.error.message : "out of memory";
+}
+
+bool tacit_clear_error(tacit_party *party) {
+    if (!party || party->stopped || error_failed(&party->session.backend->error)) {
+        return false;
+    }
+    party->session.error = (mpc_error){0};
+    return true;
+}
+
+mpc_error *party_error(tacit_party *party) {
+    return &party->session.error;
+}
+
+bool party_adopt(tacit_party *party, void *object, void (*release)(void *object)) {
+    if (ARRAY_PUSH(party->adopted, ((adopted_object){object, release}))) {
+        return true;
+    }
+    release(object);
+    return error_no_memory(party_error(party));
+}
+
+void party_label(tacit_party *party, const char *label) {
+    free(party->label);
+    party->label = label ? strdup(label) : NULL;
+    if (label && !party->label) {
+        error_no_memory(party_error(party));
+    }
+}
+
+const char *party_device(const tacit_party *party) {
+    return party->session.backend ? party->session.backend->device : "none";
+}
+
+void party_on_progress(tacit_party *party, void (*report)(void *context, double done),
+                       void *context) {
+    party->session.report_progress = report;
+    party->session.progress_context = context;
+}

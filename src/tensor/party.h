@@ -1,0 +1,34 @@
+/* A party's insides. */
+#ifndef SRC_TENSOR_PARTY_H
+#define SRC_TENSOR_PARTY_H
+
+#include "protocols/evaluate.h"
+#include "src/tensor/handles.h"
+#include "src/tensor/runtime.h"
+
+typedef struct {
+    void *object;
+    void (*release)(void *object);
+} adopted_object;
+
+struct tacit_party {
+    mpc_session session;
+    evaluator evaluator;
+    handle_table handles;
+    int64_t frac_bits;
+    bool stopped; /* its error is final */
+    char *label;
+    void *input_counts; /* a search tree: how many inputs have had each owner and name */
+    ARRAY(adopted_object) adopted;
+};
+
+/* Makes a standing error final and tells the peers. Returns the party's status. */
+tacit_status party_conclude(tacit_party *party);
+/* Whether `rank` is a party's or TACIT_ALL. */
+bool party_has_rank(const tacit_party *party, int64_t rank);
+
+/* Copies an options struct that starts with its size. A later header's may be longer, as long as
+ * the fields that this library lacks are zero. NULL gives the defaults. */
+bool read_options(void *to, size_t size, const void *from, const char *type_name, mpc_error *error);
+
+#endif

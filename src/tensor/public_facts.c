@@ -1,0 +1,81 @@
+/* What parties tell each other in the clear: settings, shapes, architectures and costs. */
+#include <stdio.h>
+
+#include "mpc/agree.h"
+#include "src/tensor/party.h"
+
+bool party_agree(tacit_party *party, const char *lines) {
+    if (tacit_ok(party)) {
+        agree_on_lines(&party->session, lines);
+    }
+    return party_conclude(party) == TACIT_OK;
+}
+
+tacit_status tacit_sync(tacit_party *party) {
+    party_agree(party, "a call to tacit_sync");
+    return tacit_error_code(party);
+}
+
+static bool agree_on_contents(tacit_party *party, const char *what, const void *bytes,
+                              size_t size) {
+    mpc_digest digest = digest_of(bytes, size);
+    char hex[2 * sizeof digest + 1];
+    sodium_bin2hex(hex, sizeof hex, digest.bytes, sizeof digest);
+    char line[FACT_TEXT_BYTES];
+    snprintf(line, sizeof line, "%.200s with digest %s", what, hex);
+    return party_agree(party, line);
+}
+
+bool party_announce(tacit_party *party, int owner, const char *what, void **bytes, size_t *size) {
+    if (party && !party_has_rank(party, owner)) {
+        error_set(party_error(party), TACIT_INVALID,
+                  "%s is to come from party %d, but the ranks are 0 to %d", what, owner,
+                  tacit_parties(party) - 1);
+    }
+    if (!tacit_ok(party)) {
+        party_conclude(party);
+        return false;
+    }
+    if (owner == TACIT_ALL) {
+        return agree_on_contents(party, what, *bytes, *size);
+    }
+    char line[FACT_TEXT_BYTES];
+    snprintf(line, sizeof line, "%.200s from party %d", what, owner);
+    if (party_agree(party, line) && party->session.mode == SESSION_SECURE) {
+        session_broadcast(&party->session, owner, bytes, size);
+    }
+    party->session.rounds += party->session.mode == SESSION_PLANNING;
+    return party_conclude(party) == TACIT_OK;
+}
+
+mpc_cost party_own_cost(const tacit_party *party) {
+    if (party->session.mode != SESSION_PLANNING) {
+        return session_cost(&party->session);
+    }
+    mpc_cost cost = party->evaluator.predicted;
+    cost.rounds = party->session.rounds;
+    return cost;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+bool party_total_cost(tacit_party *party, mpc_cost *costs, size_t count) {
+    if (!party_agree(party, "a request for the costs") || party->session.mode != SESSION_SECURE) {
+        return tacit_ok(party);
+    }
+    for (mpc_cost *cost = costs; cost < costs + count; cost++) {
+        mpc_cost each[MPC_MAX_PARTIES];
+        if (!session_swap(&party->session, cost, sizeof *cost, each)) {
+            break;
+        }
+        cost->dealer_bytes = 0;
+        for (int rank = 0; rank < party->session.parties; rank++) {
+            cost->party_bytes = larger(cost->party_bytes, each[rank].party_bytes);
+            cost->dealer_bytes += each[rank].dealer_bytes;
+            cost->memory_bytes = larger(cost->memory_bytes, each[rank].memory_bytes);
+        }
+    }
+    return party_conclude(party) == TACIT_OK;
+}

@@ -1,0 +1,102 @@
+#include "src/tensor/record.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+recorder begin_call(const char *call, tacit_party *party) {
+    return (recorder){party, call, NULL};
+}
+
+tacit_tensor end_call(recorder *r, graph_node *result) {
+    tacit_tensor handle = call_ok(r) ? handle_create(r->party, result) : tensor_failed(r->party);
+    while (r->newest) {
+        graph_node *node = r->newest;
+        r->newest = node->next;
+        node_release(node, r->party->session.backend);
+    }
+    return handle;
+}
+
+bool call_ok(const recorder *r) {
+    return r->party && tacit_ok(r->party);
+}
+
+graph_node *placeholder(void) {
+    static graph_node never_written;
+    return &never_written;
+}
+
+graph_node *refuse(recorder *r, tacit_status status, const char *format, ...) {
+    if (call_ok(r)) {
+        char problem[ERROR_TEXT_BYTES];
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(problem, sizeof problem, format, arguments);
+        va_end(arguments);
+        const char *label = r->party->label;
+        error_set(party_error(r->party), status, "%s%s%.80s: %s", r->call, label ? " in " : "",
+                  label ? label : "", problem);
+    }
+    return placeholder();
+}
+
+graph_node *refuse_no_memory(recorder *r) {
+    return refuse(r, TACIT_NO_MEMORY, "out of memory");
+}
+
+graph_node *use(recorder *r, tacit_tensor x) {
+    graph_node *node = call_ok(r) ? handle_resolve(r->party, x, r->call) : NULL;
+    return node ? node : placeholder();
+}
+
+int64_t use_axis(recorder *r, int64_t axis, int64_t rank) {
+    if (axis < -rank || axis >= rank) {
+        refuse(r, TACIT_INVALID, "there is no axis %" PRId64 " among %" PRId64, axis, rank);
+        return 0;
+    }
+    return axis < 0 ? axis + rank : axis;
+}
+
+node_spec spec_for(graph_op op, tacit_shape shape, int64_t type, int64_t scale) {
+    node_spec spec;
+    memset(&spec, 0, sizeof spec);
+    spec.op = op;
+    spec.shape = shape;
+    spec.type = type;
+    spec.scale = scale;
+    return spec;
+}
+
+graph_node *record(recorder *r, const node_spec *spec, graph_node *const *inputs, int32_t count) {
+    if (!shape_valid(&spec->shape)) {
+        return refuse(r, TACIT_INVALID,
+                      "the shape %s is impossible: the limits are %d axes and 2^36 elements",
+                      shape_to_text(spec->shape).text, TACIT_MAX_RANK);
+    }
+    if (!call_ok(r)) {
+        return placeholder();
+    }
+    graph_node *node = node_create(spec, inputs, count, r->call, r->party->label);
+    if (!node) {
+        return refuse_no_memory(r);
+    }
+    int64_t *owner = &node->spec.owner;
+    *owner = TACIT_ALL;
+    for (int32_t i = 0; i < count; i++) {
+        int64_t other = inputs[i]->spec.owner;
+        if (other != TACIT_ALL) {
+            *owner = *owner == TACIT_ALL || *owner == other ? other : TACIT_SHARED;
+        }
+    }
+    node->next = r->newest;
+    r->newest = node;
+    return node;
+}
+
+tacit_tensor call_binary(const char *call, tacit_tensor a, tacit_tensor b,
+                         graph_node *(*operation)(recorder *, graph_node *, graph_node *)) {
+    recorder r = begin_call(call, a.party ? a.party : b.party);
+    graph_node *first = use(&r, a);
+    return end_call(&r, operation(&r, first, use(&r, b)));
+}

@@ -1,0 +1,56 @@
+/* Recording nodes on behalf of one public call.
+ *
+ * Once anything has failed, every function here returns a placeholder scalar and records nothing.
+ * So operations compose without a check after each step, and never see NULL. */
+#ifndef SRC_TENSOR_RECORD_H
+#define SRC_TENSOR_RECORD_H
+
+#include "src/tensor/party.h"
+
+typedef struct {
+    tacit_party *party;
+    const char *call;
+    graph_node *newest; /* the nodes made so far, each with a reference that end_call drops */
+} recorder;
+
+recorder begin_call(const char *call, tacit_party *party);
+tacit_tensor end_call(recorder *r, graph_node *result);
+bool call_ok(const recorder *r);
+graph_node *placeholder(void);
+/* Fails the call with a message of public facts. */
+graph_node *refuse(recorder *r, tacit_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+graph_node *refuse_no_memory(recorder *r);
+
+graph_node *use(recorder *r, tacit_tensor x);
+/* Resolves a negative axis. On failure it gives 0. */
+int64_t use_axis(recorder *r, int64_t axis, int64_t rank);
+
+/* A spec with every other field zero. */
+node_spec spec_for(graph_op op, tacit_shape shape, int64_t type, int64_t scale);
+/* The owner follows from the inputs. */
+graph_node *record(recorder *r, const node_spec *spec, graph_node *const *inputs, int32_t count);
+
+/* The same call for two operands, either of which may be what tells the party. */
+tacit_tensor call_binary(const char *call, tacit_tensor a, tacit_tensor b,
+                         graph_node *(*operation)(recorder *, graph_node *, graph_node *));
+
+static inline tacit_shape shape_of(const graph_node *x) {
+    return x->spec.shape;
+}
+
+static inline int64_t count_of(const graph_node *x) {
+    return shape_count(&x->spec.shape);
+}
+
+/* Reals win over integers, and integers over booleans. */
+static inline int64_t wider_type(int64_t a, int64_t b) {
+    return min_i64(a, b);
+}
+
+/* The scale of what two operands give: the coarser of those that have a fraction. */
+static inline int64_t common_scale(int64_t a, int64_t b) {
+    return a && b ? min_i64(a, b) : a + b;
+}
+
+#endif

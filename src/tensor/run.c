@@ -1,0 +1,119 @@
+/* The calls that compute. Any failure in them is final, since the peers are waiting. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "src/tensor/party.h"
+
+static tacit_party *party_of(const tacit_tensor *tensors, size_t stride, size_t count) {
+    for (size_t i = 0; tensors && i < count; i++) {
+        const tacit_tensor *x = (const void *)((const char *)tensors + i * stride);
+        if (x->party) {
+            return x->party;
+        }
+    }
+    return NULL;
+}
+
+static run_target *new_targets(tacit_party *party, size_t count) {
+    run_target *targets = tacit_ok(party) ? calloc(count, sizeof *targets) : NULL;
+    if (!targets) {
+        error_no_memory(party_error(party));
+    }
+    return targets;
+}
+
+static tacit_status compute(const char *call, const tacit_tensor *tensors, size_t count,
+                            bool only_masks) {
+    tacit_party *party = party_of(tensors, sizeof *tensors, count);
+    if (!party) {
+        return count ? TACIT_INVALID : TACIT_OK;
+    }
+    run_target *targets = new_targets(party, count);
+    for (size_t i = 0; targets && i < count; i++) {
+        targets[i].node = handle_resolve(party, tensors[i], call);
+    }
+    if (tacit_ok(party)) {
+        evaluate(&party->evaluator, &party->session, &(run_goal){targets, count, only_masks});
+    }
+    free(targets);
+    return party_conclude(party);
+}
+
+tacit_status tacit_eval(const tacit_tensor *tensors, size_t count) {
+    return compute("eval", tensors, count, false);
+}
+
+bool party_share_weights(const tacit_tensor *results, size_t count) {
+    return compute("share_weights", results, count, true) == TACIT_OK;
+}
+
+/* The words arrive in the caller's array, and are decoded in place. */
+static run_target target_for(tacit_party *party, const tacit_opening *opening) {
+    run_target target = {.node = handle_resolve(party, opening->tensor, "open")};
+    if (!party_has_rank(party, opening->recipient)) {
+        error_set(party_error(party), TACIT_INVALID,
+                  "open: the recipient is to be party %" PRId64 ", but the ranks are 0 to %d",
+                  opening->recipient, tacit_parties(party) - 1);
+    }
+    if (!tacit_ok(party)) {
+        return target;
+    }
+    int recipient = (int)opening->recipient;
+    target.recipients = holders_of(&party->session, recipient);
+    size_t needed = (size_t)shape_count(&target.node->spec.shape);
+    size_t room = opening->values ? opening->count : 0;
+    if (tacit_acts_for(party, recipient) && party->session.mode != SESSION_PLANNING) {
+        target.opened = (uint64_t *)opening->values;
+        if (room != needed) {
+            error_set(party_error(party), TACIT_INVALID,
+                      "open: the tensor has shape %s, but there is room for %zu values",
+                      shape_to_text(target.node->spec.shape).text, room);
+        }
+    }
+    return target;
+}
+
+static void decode(double *values, size_t count, int64_t scale) {
+    double unit = ldexp(1, -(int)scale);
+    for (size_t i = 0; i < count; i++) {
+        int64_t word;
+        memcpy(&word, &values[i], sizeof word);
+        values[i] = (double)word * unit;
+    }
+}
+
+static void zero_values(const tacit_opening *openings, size_t count) {
+    for (size_t i = 0; openings && i < count; i++) {
+        if (openings[i].values) {
+            memset(openings[i].values, 0, openings[i].count * sizeof(double));
+        }
+    }
+}
+
+tacit_status tacit_open_many(const tacit_opening *openings, size_t count) {
+    zero_values(openings, count);
+    tacit_party *party = openings ? party_of(&openings->tensor, sizeof *openings, count) : NULL;
+    if (!party) {
+        return count ? TACIT_INVALID : TACIT_OK;
+    }
+    run_target *targets = new_targets(party, count);
+    for (size_t i = 0; targets && i < count; i++) {
+        targets[i] = target_for(party, &openings[i]);
+    }
+    if (targets && tacit_ok(party) &&
+        evaluate(&party->evaluator, &party->session, &(run_goal){targets, count, false})) {
+        for (size_t i = 0; i < count; i++) {
+            if (targets[i].opened) {
+                decode(openings[i].values, openings[i].count, targets[i].node->spec.scale);
+            }
+        }
+    } else {
+        zero_values(openings, count);
+    }
+    free(targets);
+    return party_conclude(party);
+}
+
+tacit_status tacit_open(tacit_tensor x, int recipient, double *values, size_t count) {
+    return tacit_open_many(&(tacit_opening){x, recipient, values, count}, 1);
+}
