@@ -33,7 +33,7 @@ bool shape_valid(const tacit_shape *shape) {
     return true;
 }
 
-int64_t shape_span(const tacit_shape *shape, int64_t first, int64_t end) {
+int64_t shape_count_between(const tacit_shape *shape, int64_t first, int64_t end) {
     int64_t count = 1;
     for (int64_t axis = first; axis < end; axis++) {
         count *= shape->dims[axis];
@@ -42,7 +42,7 @@ int64_t shape_span(const tacit_shape *shape, int64_t first, int64_t end) {
 }
 
 int64_t shape_count(const tacit_shape *shape) {
-    return shape_span(shape, 0, shape->rank);
+    return shape_count_between(shape, 0, shape->rank);
 }
 
 bool shape_equal(const tacit_shape *a, const tacit_shape *b) {
@@ -53,7 +53,7 @@ step_view shape_view(const tacit_shape *shape, int64_t rank) {
     step_view view = {0};
     for (int64_t axis = 0; axis < shape->rank; axis++) {
         view.strides[axis + rank - shape->rank] =
-            shape->dims[axis] == 1 ? 0 : shape_span(shape, axis + 1, shape->rank);
+            shape->dims[axis] == 1 ? 0 : shape_count_between(shape, axis + 1, shape->rank);
     }
     return view;
 }

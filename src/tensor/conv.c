@@ -3,7 +3,7 @@
 #include "tacit/layers.h"
 
 static bool channels_fit(tacit_shape x, tacit_shape weight, int64_t groups, bool transposed) {
-    bool has_taps = shape_span(&weight, FIRST_SPATIAL_AXIS, weight.rank) > 0;
+    bool has_taps = shape_count_between(&weight, FIRST_SPATIAL_AXIS, weight.rank) > 0;
     if (weight.rank != x.rank || !has_taps || groups < 1 || weight.dims[0] % groups != 0 ||
         x.dims[1] % groups != 0) {
         return false;

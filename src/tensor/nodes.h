@@ -51,8 +51,9 @@ graph_node *pad(recorder *r, graph_node *x, int64_t axis, int64_t before, int64_
 
 /* The array [outer, length, inner] in which axes [first, end) of a shape are the middle one. */
 static inline axis_settings axes_as_one(const tacit_shape *shape, int64_t first, int64_t end) {
-    return (axis_settings){shape_span(shape, 0, first), shape_span(shape, first, end),
-                           shape_span(shape, end, shape->rank), 0};
+    return (axis_settings){shape_count_between(shape, 0, first),
+                           shape_count_between(shape, first, end),
+                           shape_count_between(shape, end, shape->rank), 0};
 }
 
 #endif

@@ -94,7 +94,7 @@ tacit_tensor tacit_flatten(tacit_tensor x, int first_axis) {
     graph_node *node = use(&r, x);
     tacit_shape shape = shape_of(node);
     int64_t first = use_axis(&r, first_axis, max_i64(shape.rank, 1));
-    shape.dims[first] = shape_span(&shape, first, shape.rank);
+    shape.dims[first] = shape_count_between(&shape, first, shape.rank);
     shape.rank = first + 1;
     return end_call(&r, reshape(&r, node, shape));
 }
