@@ -17,7 +17,11 @@ mpc_product plain_matmul(int64_t rows, int64_t depth, int64_t columns) {
 
 mpc_product square_conv(int64_t kind, int64_t batch, int64_t groups, int64_t in_channels,
                         int64_t out_channels, int64_t side, int64_t kernel, int64_t stride) {
-    mpc_product product = {.kind = kind, .conv = {batch, groups, in_channels, out_channels}};
+    mpc_product product = {.kind = kind,
+                           .conv = {.batch = batch,
+                                    .groups = groups,
+                                    .in_channels = in_channels,
+                                    .out_channels = out_channels}};
     for (int axis = 0; axis < 2; axis++) {
         product.conv.in[axis] = side;
         product.conv.out[axis] = divide_up(side, stride);
