@@ -12,7 +12,7 @@ typedef struct {
 } model_step;
 
 struct tacit_model {
-    tacit_party *party; /* NULL if there was no memory even for this */
+    tacit_party *party; /* NULL if the party had failed before the load began */
     bool loaded;
     arena memory;
     const Arch__Model *described;
@@ -25,6 +25,11 @@ struct tacit_model {
     bool has_summary;
     model_summary summary;
 };
+
+/* An empty model that belongs to the party, or NULL. */
+tacit_model *model_new(tacit_party *party);
+/* Completes the load at a party that is not the owner. */
+void model_adopt_announcement(tacit_model *model, int owner, const void *bytes, size_t size);
 
 /* Unpacks and checks an announced architecture, trusting nothing in it. It sets the public
  * constants, and the type and shape of each weight. */

@@ -26,33 +26,7 @@ static bool enter_weights(tacit_model *model, int owner, model_file *file,
     return tacit_ok(model->party);
 }
 
-/* The weights enter before the announcement, so that a bad one stops every party's load. */
-static void load_as_owner(tacit_model *model, const char *path, int owner) {
-    model_file file;
-    model_graph graph;
-    model_description description = {0};
-    if (file_open(&file, path, party_error(model->party))) {
-        model->memory.allowance = arena_allowance_for(file.total_bytes);
-        model->has_summary = graph_read(&graph, &file) && graph_settle(&graph) &&
-                             graph_describe(&graph, &model->memory, &description) &&
-                             architecture_read(model, description.bytes, description.size) &&
-                             enter_weights(model, owner, &file, description.recipes);
-        model->summary = description.summary;
-    }
-    party_announce(model->party, owner, "the model", &description.bytes, &description.size);
-    file_close(&file);
-}
-
-static void load_as_guest(tacit_model *model, int owner) {
-    void *bytes = NULL;
-    size_t size = 0;
-    if (party_announce(model->party, owner, "the model", &bytes, &size) &&
-        architecture_read(model, bytes, size)) {
-        enter_weights(model, owner, NULL, NULL);
-    }
-    free(bytes);
-}
-
+/* Records what depends on weights alone, and keeps for good what a forward pass reads. */
 static bool record_constants(tacit_model *model) {
     model->memory.allowance = RECORDING_ALLOWANCE;
     if (!model_record_steps(model, true, model->values, &model->memory)) {
@@ -66,34 +40,72 @@ static bool record_constants(tacit_model *model) {
     return tacit_ok(model->party);
 }
 
-tacit_model *tacit_model_load(tacit_party *party, const char *path, int owner) {
-    static tacit_model unusable;
-    if (!tacit_ok(party)) {
-        return &unusable;
+static void instantiate(tacit_model *model, int owner, model_file *file,
+                        const weight_recipe **recipes) {
+    tacit_scope scope = tacit_scope_begin(model->party);
+    model->loaded = enter_weights(model, owner, file, recipes) && record_constants(model);
+    tacit_scope_end(scope);
+}
+
+/* The weights enter before the announcement, so that a bad one stops every party's load. */
+static void load_as_owner(tacit_model *model, const char *path, int owner) {
+    model_file file;
+    model_graph graph;
+    model_description description = {0};
+    if (file_open(&file, path, party_error(model->party))) {
+        model->memory.allowance = arena_allowance_for(file.total_bytes);
+        model->has_summary = graph_read(&graph, &file) && graph_settle(&graph) &&
+                             graph_describe(&graph, &model->memory, &description);
+        model->summary = description.summary;
     }
+    if (model->has_summary && architecture_read(model, description.bytes, description.size)) {
+        instantiate(model, owner, &file, description.recipes);
+    }
+    model->loaded &=
+        party_announce(model->party, owner, "the model", &description.bytes, &description.size);
+    file_close(&file);
+}
+
+void model_adopt_announcement(tacit_model *model, int owner, const void *bytes, size_t size) {
+    if (architecture_read(model, bytes, size)) {
+        instantiate(model, owner, NULL, NULL);
+    }
+}
+
+static void load_as_guest(tacit_model *model, int owner) {
+    void *bytes = NULL;
+    size_t size = 0;
+    if (party_announce(model->party, owner, "the model", &bytes, &size)) {
+        model_adopt_announcement(model, owner, bytes, size);
+    }
+    free(bytes);
+}
+
+tacit_model *model_new(tacit_party *party) {
     tacit_model *model = calloc(1, sizeof *model);
     if (!model) {
         error_no_memory(party_error(party));
-        return &unusable;
+        return NULL;
     }
     *model = (tacit_model){.party = party, .memory.error = party_error(party)};
-    if (!party_adopt(party, model, release_model)) {
+    return party_adopt(party, model, release_model) ? model : NULL;
+}
+
+tacit_model *tacit_model_load(tacit_party *party, const char *path, int owner) {
+    static tacit_model unusable;
+    tacit_model *model = tacit_ok(party) ? model_new(party) : NULL;
+    if (!model) {
         return &unusable;
     }
     if (owner < TACIT_ALL || owner >= tacit_parties(party)) {
         error_set(party_error(party), TACIT_INVALID,
                   "the model's owner is party %d, but the parties are 0 to %d", owner,
                   tacit_parties(party) - 1);
-        return model;
-    }
-    tacit_scope scope = tacit_scope_begin(party);
-    if (owner == TACIT_ALL || tacit_acts_for(party, owner)) {
+    } else if (owner == TACIT_ALL || tacit_acts_for(party, owner)) {
         load_as_owner(model, path, owner);
     } else {
         load_as_guest(model, owner);
     }
-    model->loaded = tacit_ok(party) && record_constants(model);
-    tacit_scope_end(scope);
     return model;
 }
 

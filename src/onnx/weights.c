@@ -46,9 +46,8 @@ static bool refuse(const maker *work, const stored_tensor *tensor, size_t index,
                    const char *fault) {
     return error_set_private(work->file->memory.error, TACIT_OUT_OF_RANGE,
                              "a weight of the model is NaN, infinite or too large",
-                             "%s: element %zu of the tensor '%s' %s; weights must be finite and "
-                             "below %.0f in magnitude",
-                             work->file->path, index, tensor->name, fault, work->limit);
+                             "%s: element %zu of the tensor '%s' %s", work->file->path, index,
+                             tensor->name, fault);
 }
 
 static bool read_norm(maker *work, arena *scratch) {
@@ -97,14 +96,17 @@ static double apply_formula(const maker *work, size_t index, double x) {
     return (x - work->norm[NORM_MEAN][channel].real) * slope + work->norm[NORM_BIAS][channel].real;
 }
 
-static bool refuse_result(const maker *work, size_t index, double stored) {
+/* The runtime checks the size of a weight, but cannot tell how a derived one came to be. */
+static bool check_value(const maker *work, size_t index, double stored, double value) {
     const weight_recipe *recipe = work->recipe;
+    if (isfinite(stored) && (recipe->formula == WEIGHT_PLAIN || fabs(value) < work->limit)) {
+        return true;
+    }
     const stored_tensor *named = recipe->source ? recipe->source : recipe->norm->parts[NORM_SCALE];
     return refuse(work, named, named->count == 1 ? 0 : index,
-                  !isfinite(stored)                 ? "is NaN or infinite"
-                  : recipe->formula == WEIGHT_PLAIN ? "is too large"
-                  : recipe->norm                    ? "is too large once batch norm is folded in"
-                                                    : "is a divisor too close to zero");
+                  !isfinite(stored) ? "is NaN or infinite"
+                  : recipe->norm    ? "is too large for fixed point once batch norm is folded in"
+                                    : "is a divisor too close to zero for fixed point");
 }
 
 static bool read_source(const maker *work, size_t first, size_t count, number *chunk) {
@@ -143,8 +145,7 @@ static void *make_values(maker *work, arena *scratch) {
         for (size_t i = 0; i < count; i++) {
             double stored = held == TACIT_REAL ? chunk[i].real : (double)chunk[i].integer;
             double value = apply_formula(work, first + i, stored * recipe->factor);
-            if (!isfinite(stored) || !(fabs(value) < work->limit)) {
-                refuse_result(work, first + i, stored);
+            if (!check_value(work, first + i, stored, value)) {
                 return NULL;
             }
             if (held == TACIT_REAL) {

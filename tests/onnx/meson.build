@@ -1,0 +1,16 @@
+suites += {
+  'onnx': {
+    'sources': onnx_schema_headers + files(
+      'test_api.c',
+      'test_conformance.c',
+      'test_damage.c',
+      'test_docs.c',
+      'test_external_data.c',
+      'test_fixtures.c',
+      'test_refusals.c',
+      'test_secrecy.c',
+      'trial.c',
+    ),
+    'dependencies': [parties_dep],
+  },
+}

@@ -9,6 +9,9 @@
 /* The bound keeps the products of a size, a stride and a dilation far inside 64 bits. */
 enum { MOST_SPATIAL_AXES = 2, MOST_EXTENT = 1 << 24 };
 
+/* A pool records work for each tap, and padding would let a small input have millions. */
+enum { MOST_POOL_PADDING = 1024 };
+
 typedef enum { PAD_AS_GIVEN, PAD_NOT, PAD_SAME_UPPER, PAD_SAME_LOWER } pad_rule;
 
 typedef struct {
@@ -171,6 +174,11 @@ static bool read_pool(const call *c, tacit_pool_options *options) {
     }
     if (!read_window(c, &w) || !pad_to_same(c, &w)) {
         return false;
+    }
+    for (size_t i = 0; i < 2 * w.axes; i++) {
+        if (w.pads[i] > MOST_POOL_PADDING) {
+            return CALL_UNSUPPORTED(c, "a pool's padding can be at most %d", MOST_POOL_PADDING);
+        }
     }
     *options = *TACIT_POOL(.ceil_mode = node_integer(c->node, "ceil_mode", 0) && !is_same(w.rule));
     memcpy(options->kernel, w.kernel, w.axes * sizeof *w.kernel);

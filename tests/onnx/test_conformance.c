@@ -1,0 +1,115 @@
+/* ONNX's own test cases, from Debian's libonnx-testdata: each passes or is refused with a reason.
+ */
+#include <criterion/criterion.h>
+#include <glob.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/onnx/operators.h"
+#include "tests/onnx/trial.h"
+
+#define TEST_DATA "/usr/share/libonnx-testdata/data"
+
+TestSuite(conformance, .fini = remove_scratch_folder, .timeout = 240);
+
+typedef struct {
+    size_t passed;
+    size_t refused;
+} tally;
+
+static File__Tensor *read_tensor(trial *t, const char *folder, const char *role, size_t index) {
+    path_text path = path_of("%s/test_data_set_0/%s_%zu.pb", folder, role, index);
+    if (access(path.text, R_OK) != 0) {
+        return NULL;
+    }
+    ProtobufCBinaryData file = trial_read_file(t, path.text);
+    return arena_unpack(&t->scratch.memory, &file__tensor__descriptor, file.data, file.len);
+}
+
+/* The cases feed weights, shapes and axes as inputs. This stores one in the model instead. */
+static void store_input(trial *t, File__Graph *graph, size_t index, File__Tensor *tensor) {
+    File__Tensor **stored = ARENA_NEW(&t->scratch.memory, File__Tensor *, graph->n_initializer + 1);
+    for (size_t i = 0; i < graph->n_initializer; i++) {
+        stored[i] = graph->initializer[i];
+    }
+    tensor->name = graph->input[index]->name;
+    stored[graph->n_initializer++] = tensor;
+    graph->initializer = stored;
+}
+
+static bool uses_supported_operators(const File__Model *model) {
+    for (size_t i = 0; i < model->graph->n_node; i++) {
+        if (!operator_named(model->graph->node[i]->op_type)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void run_case(const char *folder, bool store, tally *count) {
+    trial *t = trial_new(path_of("%s/model.onnx", folder).text);
+    ProtobufCBinaryData file = trial_read_file(t, t->path.text);
+    File__Model *model =
+        arena_unpack(&t->scratch.memory, &file__model__descriptor, file.data, file.len);
+    cr_assert_not_null(model, "%s", folder);
+    /* The bfloat16 cases label their samples uint16. */
+    if (!uses_supported_operators(model) || strstr(folder, "BFLOAT16")) {
+        trial_free(t);
+        return;
+    }
+    bool readable = true;
+    store &= model->graph->n_initializer == 0;
+    File__Tensor *tensor = NULL;
+    for (size_t i = 0; (tensor = read_tensor(t, folder, "input", i)); i++) {
+        if (store && i > 0) {
+            store_input(t, model->graph, i, tensor);
+        } else {
+            readable = readable && trial_add_sample(t, tensor);
+        }
+    }
+    for (size_t i = 0; (tensor = read_tensor(t, folder, "output", i)); i++) {
+        readable = readable && trial_add_sample(t, tensor);
+    }
+    if (store) {
+        t->path = path_of("%s/%s.onnx", scratch_folder(), strrchr(folder, '/') + 1);
+        write_model(t->path.text, model);
+    }
+    mpc_error error = trial_simulate(t);
+    if (error_failed(&error) || !readable) {
+        cr_expect(!readable || error.status == TACIT_UNSUPPORTED ||
+                      error.status == TACIT_OUT_OF_RANGE,
+                  "%s: %s", folder, error.message);
+        cr_log_info("%s: %s", folder, error.message);
+        count->refused++;
+    } else {
+        trial_expect_right(t, 0x1p-10);
+        count->passed++;
+    }
+    trial_free(t);
+}
+
+static void run_cases(bool store, size_t least_passed) {
+    glob_t found;
+    if (glob(TEST_DATA "/*/*/test_data_set_0", 0, NULL, &found) != 0) {
+        cr_skip_test("libonnx-testdata is not installed");
+    }
+    tally count = {0};
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        *strrchr(found.gl_pathv[i], '/') = '\0';
+        run_case(found.gl_pathv[i], store, &count);
+    }
+    globfree(&found);
+    cr_log_info("%zu passed, %zu refused", count.passed, count.refused);
+    cr_expect_geq(count.passed, least_passed, "%zu passed, %zu refused", count.passed,
+                  count.refused);
+}
+
+/* The counts are those of version 1.12. */
+
+Test(conformance, as_published) {
+    run_cases(false, 227);
+}
+
+Test(conformance, with_all_inputs_but_the_first_stored_in_the_model) {
+    run_cases(true, 295);
+}
