@@ -75,8 +75,8 @@ typedef struct {
     uint64_t packed_left[GEMM_ROW_UNIT * GEMM_BLOCK_SIDE];
     uint64_t column_terms[GEMM_BLOCK_SIDE];
     axis_table left_depth, right_depth, right_columns, result_columns;
-    /* For each vector of columns, whether its words are neighbours. */
-    bool right_adjacent[GEMM_BLOCK_SIDE], result_adjacent[GEMM_BLOCK_SIDE];
+    /* For each vector of columns, how far apart its words are: 1, 2, or 0 for anything else. */
+    uint8_t right_spacings[GEMM_BLOCK_SIDE], result_spacings[GEMM_BLOCK_SIDE];
 } gemm_scratch;
 
 static inline int64_t axis_length(const gemm_axis *axis) {

@@ -5,7 +5,7 @@ kernel_sets = {'portable': ['-DSTEP_LANES=1']}
 if host_machine.cpu_family() == 'x86_64'
   kernel_sets += {
     'avx2': ['-DSTEP_LANES=4', '-mavx2', '-maes', '-mvaes'],
-    'avx512': ['-DSTEP_LANES=8', '-mavx512f', '-mavx512dq', '-mavx512bw', '-maes', '-mvaes'],
+    'avx512': ['-DSTEP_LANES=8', '-mavx512f', '-mavx512dq', '-mavx512bw', '-mbmi2', '-maes', '-mvaes'],
   }
 endif
 

@@ -3,10 +3,13 @@
 #define MPC_CPU_KERNELS_BLOCK_H
 
 #include "mpc/cpu/gemm.h"
-#include "mpc/cpu/kernels/vector.h"
+#include "mpc/cpu/kernels/masked.h"
 
 /* The y of the lanes past the last column: no move brings it into an image. */
 #define NOWHERE ((uint64_t)1 << 62)
+/* Reading runs down the depth, which is more streams than the hardware follows. This is how far
+ * ahead the columns of later vectors are fetched. */
+#define PREFETCH_WORDS 32
 
 /* Some rows, columns and depth of one group. The scratch holds the tables of its axes. */
 typedef struct {
@@ -49,21 +52,27 @@ PORTABLE void tabulate_axis(gemm_axis axis, int64_t first, int64_t count, axis_t
     }
 }
 
-/* Also fills up the last vector, and notes which vectors' words are neighbours. */
+PORTABLE uint8_t find_spacing(const uint64_t *offsets, int64_t count) {
+    uint64_t spacing = count > 1 ? offsets[1] - offsets[0] : 1;
+    bool even = spacing <= 2;
+    for (int64_t i = 2; i < count; i++) {
+        even &= offsets[i] - offsets[i - 1] == spacing;
+    }
+    return even ? (uint8_t)spacing : 0;
+}
+
+/* Also fills up the last vector, and notes each vector's spacing. */
 PORTABLE void tabulate_columns(const gemm_axis *axis, int64_t first, int64_t count,
-                               axis_table *table, bool *adjacent) {
+                               axis_table *table, uint8_t *spacings) {
     tabulate_axis(*axis, first, count, table);
     for (int64_t i = count; i % STEP_LANES != 0; i++) {
-        table->offsets[i] = table->offsets[i - 1] + 1;
+        table->offsets[i] = 0;
         table->ys[i] = NOWHERE;
         table->xs[i] = 0;
     }
     for (int64_t column = 0; column < count; column += STEP_LANES) {
-        uint64_t gaps = 0;
-        for (int64_t lane = 1; lane < STEP_LANES; lane++) {
-            gaps |= table->offsets[column + lane] - table->offsets[column] - lane;
-        }
-        adjacent[column / STEP_LANES] = gaps == 0;
+        spacings[column / STEP_LANES] =
+            find_spacing(table->offsets + column, min_i64(STEP_LANES, count - column));
     }
 }
 
@@ -73,7 +82,7 @@ typedef struct {
     const axis_table *depth;
     lanes offsets, ys, xs, height, width;
     uint64_t first_offset;
-    bool adjacent;
+    uint8_t spacing;
 } column_reader;
 
 PORTABLE column_reader read_columns(const gemm_block *block, int64_t column) {
@@ -88,7 +97,7 @@ PORTABLE column_reader read_columns(const gemm_block *block, int64_t column) {
         .height = splat(problem->right.height),
         .width = splat(problem->right.width),
         .first_offset = columns->offsets[column] + problem->right.offset,
-        .adjacent = block->scratch->right_adjacent[column / STEP_LANES],
+        .spacing = block->scratch->right_spacings[column / STEP_LANES],
     };
 }
 
@@ -97,8 +106,17 @@ PORTABLE lanes read_at_depth(const column_reader *reader, int64_t k) {
         lanes_inside(reader->ys + reader->depth->ys[k], reader->xs + reader->depth->xs[k],
                      reader->height, reader->width);
     uint64_t offset = reader->depth->offsets[k];
-    return reader->adjacent ? load_masked(reader->words, reader->first_offset + offset, inside)
-                            : gather_masked(reader->words, reader->offsets + offset, inside);
+    if (STEP_LANES > 1 && reader->spacing == 0) {
+        return gather_masked(reader->words, reader->offsets + offset, inside);
+    }
+    uint64_t first = reader->first_offset + offset;
+    if (STEP_LANES > 1) {
+        __builtin_prefetch(reader->words + (int64_t)first + PREFETCH_WORDS, 0, 2);
+        if (reader->spacing == 2) {
+            return load_alternate(reader->words, first, inside);
+        }
+    }
+    return load_masked(reader->words, first, inside);
 }
 
 /* One row of the left operand, in place if it is dense and otherwise copied to `spare`. */
@@ -123,7 +141,7 @@ PORTABLE void write_word(const gemm_block *block, int64_t row, int64_t column, u
 
 PORTABLE void write_columns(const gemm_block *block, int64_t row, int64_t column, lanes value) {
     int64_t width = min_i64(STEP_LANES, block->columns - column);
-    if (width == STEP_LANES && block->scratch->result_adjacent[column / STEP_LANES]) {
+    if (width == STEP_LANES && block->scratch->result_spacings[column / STEP_LANES] == 1) {
         uint64_t *to = block->result + row * block->problem->result.row_stride +
                        block->scratch->result_columns.offsets[column];
         store_lanes(to, block->accumulate ? load_lanes(to) + value : value);

@@ -2,6 +2,7 @@
  * convolution), and dot products for thin shapes whose operands both run along the depth. */
 #include "mpc/cpu/kernels.h"
 #include "mpc/cpu/kernels/block.h"
+#include "mpc/cpu/kernels/sums.h"
 
 #define TILE_COLUMNS ((int64_t)TILE_VECTORS * STEP_LANES)
 #define UNROLLED _Pragma("GCC unroll 8")
@@ -39,6 +40,9 @@ typedef struct {
     const uint64_t *words[TILE_ROWS];
     uint64_t terms[TILE_ROWS];
     int64_t first;
+    /* The following rows. With few columns they would come from memory too late for AVX-512. */
+    const uint64_t *next;
+    int64_t next_stride;
 } tile_rows;
 
 /* Each TILE_COLUMNS columns become one panel: b[k] and b[j] for each k, then any odd b. */
@@ -71,6 +75,9 @@ PORTABLE void multiply_tile(const gemm_block *block, const tile_rows *rows, int6
     const uint64_t *panel = block->scratch->packed_right + column * block->depth;
     product_sum sums[TILE_ROWS][TILE_VECTORS] = {0};
     for (int64_t k = 0; k < half; k++, panel += 2 * TILE_COLUMNS) {
+        if (STEP_LANES == 8) {
+            __builtin_prefetch(rows->next + (k & (TILE_ROWS - 1)) * rows->next_stride + 2 * k, 0, 2);
+        }
         UNROLLED for (int r = 0; r < height; r++) {
             lanes first = splat(rows->words[r][k]);
             lanes second = splat(rows->words[r][k + half]);
@@ -107,6 +114,8 @@ PORTABLE void multiply_rows(const gemm_block *block, int64_t first, bool dense, 
         rows.words[r] = read_row(block, first + r, dense, spare);
         rows.terms[r] = dot(rows.words[r], rows.words[r] + half, half);
     }
+    rows.next_stride = dense ? block->problem->left.row_stride : 0;
+    rows.next = rows.words[0] + TILE_ROWS * rows.next_stride;
     for (int64_t column = 0; column < block->columns; column += TILE_COLUMNS) {
         int64_t vectors = divide_up(block->columns - column, STEP_LANES);
         if (vectors >= TILE_VECTORS) {
@@ -238,9 +247,9 @@ void KERNEL(run_gemm)(const gemm_problem *problem, const gemm_part *part, gemm_s
     for (int64_t first = part->columns.begin; first < part->columns.end; first += method.columns) {
         block.columns = min_i64(method.columns, part->columns.end - first);
         tabulate_columns(&problem->right.columns, first, block.columns, &scratch->right_columns,
-                         scratch->right_adjacent);
+                         scratch->right_spacings);
         tabulate_columns(&problem->result.columns, first, block.columns, &scratch->result_columns,
-                         scratch->result_adjacent);
+                         scratch->result_spacings);
         for (block.first_depth = 0; block.first_depth < depth; block.first_depth += method.depth) {
             block.depth = min_i64(method.depth, depth - block.first_depth);
             block.accumulate = problem->accumulate || block.first_depth > 0;

@@ -1,6 +1,6 @@
 /* AES-128-CTR on whole vectors of blocks. OpenSSL 3.0 encrypts one block per instruction. */
 #include "mpc/cpu/kernels.h"
-#include "mpc/cpu/kernels/vector.h"
+#include "mpc/cpu/kernels/masked.h"
 
 #define ROUNDS 10
 #define VECTOR_BLOCKS (STEP_LANES / 2)

@@ -1,0 +1,97 @@
+/* Loads of some lanes only. They give zero in the other lanes, and do not touch their addresses.
+ * Offsets wrap, so `first` may be before the array.
+ *
+ *   lanes_inside    the lanes where 0 <= y < height and 0 <= x < width
+ *   load_masked     words first, first + 1, ...
+ *   load_alternate  words first, first + 2, ..., several times faster than a gather
+ *   gather_masked   any words */
+#ifndef MPC_CPU_KERNELS_MASKED_H
+#define MPC_CPU_KERNELS_MASKED_H
+
+#include "mpc/steps/lanes.h"
+
+#if STEP_LANES > 1
+#include <immintrin.h>
+#endif
+
+PORTABLE lanes load_lanes(const uint64_t *from) {
+    lanes value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+PORTABLE void store_lanes(uint64_t *to, lanes value) {
+    memcpy(to, &value, sizeof value);
+}
+
+#if STEP_LANES == 8
+
+typedef __mmask8 lane_mask;
+
+PORTABLE lane_mask lanes_inside(lanes y, lanes x, lanes height, lanes width) {
+    lane_mask rows = _mm512_cmplt_epu64_mask((__m512i)y, (__m512i)height);
+    return _mm512_mask_cmplt_epu64_mask(rows, (__m512i)x, (__m512i)width);
+}
+
+PORTABLE lanes load_masked(const uint64_t *words, uint64_t first, lane_mask mask) {
+    return (lanes)_mm512_maskz_loadu_epi64(mask, words + (int64_t)first);
+}
+
+PORTABLE lanes load_alternate(const uint64_t *words, uint64_t first, lane_mask mask) {
+    unsigned spread = _pdep_u32(mask, 0x5555);
+    lanes low = load_masked(words, first, (lane_mask)spread);
+    lanes high = load_masked(words, first + STEP_LANES, (lane_mask)(spread >> STEP_LANES));
+    return (lanes)_mm512_permutex2var_epi64(
+        (__m512i)low, _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0), (__m512i)high);
+}
+
+PORTABLE lanes gather_masked(const uint64_t *words, lanes offsets, lane_mask mask) {
+    return (lanes)_mm512_mask_i64gather_epi64(_mm512_setzero_si512(), mask, (__m512i)offsets, words,
+                                              sizeof *words);
+}
+
+#elif STEP_LANES == 4
+
+typedef __m256i lane_mask; /* only each lane's top bit counts */
+
+PORTABLE lane_mask lanes_inside(lanes y, lanes x, lanes height, lanes width) {
+    return (lane_mask)(~(y | x) & (y - height) & (x - width));
+}
+
+PORTABLE lanes load_masked(const uint64_t *words, uint64_t first, lane_mask mask) {
+    return (lanes)_mm256_maskload_epi64((const long long *)words + (int64_t)first, mask);
+}
+
+PORTABLE lanes load_alternate(const uint64_t *words, uint64_t first, lane_mask mask) {
+    /* Unpacking pairs lanes 0 and 2 of each half, so the middle lanes are swapped, twice. */
+    lane_mask swapped = _mm256_permute4x64_epi64(mask, _MM_SHUFFLE(3, 1, 2, 0));
+    lane_mask none = _mm256_setzero_si256();
+    lanes low = load_masked(words, first, _mm256_unpacklo_epi64(swapped, none));
+    lanes high = load_masked(words, first + STEP_LANES, _mm256_unpackhi_epi64(swapped, none));
+    return (lanes)_mm256_permute4x64_epi64(_mm256_unpacklo_epi64((__m256i)low, (__m256i)high),
+                                           _MM_SHUFFLE(3, 1, 2, 0));
+}
+
+PORTABLE lanes gather_masked(const uint64_t *words, lanes offsets, lane_mask mask) {
+    return (lanes)_mm256_mask_i64gather_epi64(_mm256_setzero_si256(), (const long long *)words,
+                                              (__m256i)offsets, mask, sizeof *words);
+}
+
+#else
+
+typedef bool lane_mask;
+
+PORTABLE lane_mask lanes_inside(lanes y, lanes x, lanes height, lanes width) {
+    return y < height && x < width;
+}
+
+PORTABLE lanes load_masked(const uint64_t *words, uint64_t first, lane_mask mask) {
+    return mask ? words[first] : 0;
+}
+
+#define load_alternate load_masked
+#define gather_masked load_masked
+
+#endif
+
+#endif
