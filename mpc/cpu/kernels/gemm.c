@@ -76,7 +76,8 @@ PORTABLE void multiply_tile(const gemm_block *block, const tile_rows *rows, int6
     product_sum sums[TILE_ROWS][TILE_VECTORS] = {0};
     for (int64_t k = 0; k < half; k++, panel += 2 * TILE_COLUMNS) {
         if (STEP_LANES == 8) {
-            __builtin_prefetch(rows->next + (k & (TILE_ROWS - 1)) * rows->next_stride + 2 * k, 0, 2);
+            __builtin_prefetch(rows->next + (k & (TILE_ROWS - 1)) * rows->next_stride + 2 * k, 0,
+                               2);
         }
         UNROLLED for (int r = 0; r < height; r++) {
             lanes first = splat(rows->words[r][k]);
