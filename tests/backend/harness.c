@@ -1,6 +1,7 @@
 #include "tests/backend/harness.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +20,9 @@ static bool gpu_is_required(void) {
 
 void run_on_backend(backend_family family, const char *kernels, int threads,
                     void (*body)(mpc_backend *backend)) {
+    /* Otherwise most of the time goes to faulting in fresh pages for each array. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
     mpc_error error = {0};
     mpc_backend *backend = NULL;
     bool may_be_absent = false;
@@ -33,6 +37,9 @@ void run_on_backend(backend_family family, const char *kernels, int threads,
         may_be_absent = !gpu_is_required();
     }
     if (!backend && may_be_absent) {
+        /* Criterion itself mentions skips only when it is verbose. */
+        cr_log_warn("SKIP %s::%s: %s", criterion_current_suite->name, criterion_current_test->name,
+                    error.message);
         cr_skip_test("%s", error.message);
         return;
     }
@@ -59,7 +66,7 @@ int64_t next_between(int64_t lowest, int64_t highest) {
 }
 
 static uint64_t *host_words(int64_t count) {
-    uint64_t *words = calloc((size_t)max_i64(count, 1), sizeof *words);
+    uint64_t *words = malloc((size_t)max_i64(count, 1) * sizeof *words);
     if (!words) {
         abort();
     }
@@ -78,21 +85,28 @@ static int64_t block_words(const guarded_array *array) {
     return array->lead + array->count + CANARY_WORDS;
 }
 
-static uint64_t block_word(const guarded_array *array, const uint64_t *words, int64_t index) {
-    int64_t within = index - array->lead;
-    return within >= 0 && within < array->count ? words[within] : CANARY;
+/* The whole block, with these words in it. To be freed. */
+static uint64_t *make_image(const guarded_array *array, const uint64_t *words) {
+    uint64_t *image = host_words(block_words(array));
+    for (int64_t i = 0; i < array->lead; i++) {
+        image[i] = CANARY;
+    }
+    if (array->count > 0) {
+        memcpy(image + array->lead, words, array->count * sizeof *words);
+    }
+    for (int64_t i = array->lead + array->count; i < block_words(array); i++) {
+        image[i] = CANARY;
+    }
+    return image;
 }
 
 guarded_array guarded_upload(mpc_backend *backend, const uint64_t *words, int64_t count) {
     guarded_array array = {backend, .lead = CANARY_WORDS + next_between(0, 7), .count = count};
-    uint64_t *image = host_words(block_words(&array));
-    for (int64_t i = 0; i < block_words(&array); i++) {
-        image[i] = block_word(&array, words, i);
-    }
     array.block = backend->allocate(backend, block_words(&array));
     if (!array.block) {
         cr_assert_fail("%s", backend->error.message);
     }
+    uint64_t *image = make_image(&array, words);
     backend->upload(backend, array.block, image, block_words(&array));
     free(image);
     array.words = count ? array.block + array.lead : NULL;
@@ -102,19 +116,23 @@ guarded_array guarded_upload(mpc_backend *backend, const uint64_t *words, int64_
 void guarded_finish(guarded_array array, const uint64_t *expected, const char *role,
                     const char *description) {
     mpc_backend *backend = array.backend;
-    uint64_t *image = host_words(block_words(&array));
-    backend->download(backend, image, array.block, block_words(&array));
+    int64_t count = block_words(&array);
+    uint64_t *found = host_words(count);
+    backend->download(backend, found, array.block, count);
     if (error_failed(&backend->error)) {
         cr_assert_fail("%s: %s", description, backend->error.message);
     }
-    for (int64_t i = 0; i < block_words(&array); i++) {
-        if (image[i] != block_word(&array, expected, i)) {
-            cr_assert_fail("%s: word %" PRId64 " of the %s's %" PRId64 " is %#" PRIx64
-                           ", not %#" PRIx64,
-                           description, i - array.lead, role, array.count, image[i],
-                           block_word(&array, expected, i));
+    uint64_t *wanted = make_image(&array, expected);
+    if (memcmp(found, wanted, count * sizeof *found) != 0) {
+        int64_t i = 0;
+        while (i < count - 1 && found[i] == wanted[i]) {
+            i++;
         }
+        cr_assert_fail("%s: word %" PRId64 " of the %s's %" PRId64 " is %#" PRIx64
+                       ", not %#" PRIx64,
+                       description, i - array.lead, role, array.count, found[i], wanted[i]);
     }
-    free(image);
+    free(wanted);
+    free(found);
     backend->release(backend, array.block);
 }

@@ -10,5 +10,6 @@ suites += {
       'test_streams.c',
     ),
     'dependencies': [limb_emulator_dep],
+    'depends': cuda_module,
   },
 }

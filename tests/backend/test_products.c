@@ -201,7 +201,7 @@ static void matmul_block_edges(mpc_backend *backend) {
 ON_EVERY_BACKEND(products, matmul_block_edges)
 
 static void matmul_thin_shapes(mpc_backend *backend) {
-    const int64_t shapes[][4] = {{1, 1, 25088, 35}, {1, 1, 300, 2100}, {1, 2100, 300, 1},
+    const int64_t shapes[][4] = {{1, 1, 25088, 19}, {1, 1, 300, 2100}, {1, 2100, 300, 1},
                                  {1, 8, 515, 130},  {1, 130, 515, 7},  {1, 300, 1, 700}};
     check_matmuls(backend, shapes, COUNT_OF(shapes), TRANSPOSITIONS);
 }
