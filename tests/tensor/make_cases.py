@@ -1,0 +1,208 @@
+"""Writes cases.json: inputs for the tensor operations, and what PyTorch makes of them."""
+
+import json
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+
+torch.manual_seed(0)
+cases = []
+
+
+def real(*shape):
+    """Multiples of 1/8, which fixed point holds exactly and which often tie."""
+    return torch.randint(-24, 25, shape).double() / 8
+
+
+def integer(*shape):
+    return torch.randint(-9, 10, shape)
+
+
+def boolean(*shape):
+    return torch.randint(0, 2, shape).bool()
+
+
+def describe(tensor):
+    kind = {torch.float64: "real", torch.int64: "integer", torch.bool: "boolean"}[tensor.dtype]
+    values = [round(value, 8) for value in tensor.double().flatten().tolist()]
+    values = [int(value) if value == int(value) else value for value in values]
+    return {"type": kind, "shape": list(tensor.shape), "values": values}
+
+
+def case(op, inputs, function, **settings):
+    inputs = inputs if isinstance(inputs, list) else [inputs]
+    expected = describe(function(*inputs))
+    cases.append(
+        {"op": op, **settings, "inputs": list(map(describe, inputs)), "expected": expected}
+    )
+
+
+def elementwise():
+    for op in "add sub mul lt le gt ge eq ne maximum minimum".split():
+        function = getattr(torch, op)
+        case(op, [real(3, 1, 7), real(4, 7)], function)
+        case(op, [integer(13), integer(13)], function)
+        case(op, [integer(2, 5), real(5).round()], function)
+        case(op, [real(0, 3), real()], function)
+    case("mul", [boolean(9), real(9)], torch.mul)
+    case("mul", [boolean(9), boolean(9)], torch.mul)
+    case("maximum", [boolean(9), boolean(9)], torch.maximum)
+    case("neg", real(5), torch.neg)
+    case("relu", real(2, 65), torch.relu)
+    case("relu", integer(9), torch.relu)
+    case("where", [boolean(3, 5), real(3, 5), real(5)], torch.where)
+    case("where", [boolean(3, 1), integer(3, 5), integer()], torch.where)
+    for low, high in [(0, 6), (-1.5, 0.25), (-1e38, 1), (-1, 1e38), (2, 1), (-3e9, 3e9)]:
+        case("clip", real(33), lambda x, a=low, b=high: x.clamp(a, b), low=low, high=high)
+    case("clip", integer(9), lambda x: x.double().clamp(-2.5, 3), low=-2.5, high=3)
+
+
+def reductions():
+    for op, function in [("sum", torch.sum), ("mean", torch.mean), ("max", torch.amax)]:
+        for axes, keep in [([], 0), ([1], 1), ([-1], 0), ([0, 2], 0), ([1, 2], 1)]:
+            case(
+                op,
+                real(3, 5, 7),
+                lambda x, f=function, a=axes, k=keep: f(x, a, bool(k)),
+                axes=axes,
+                keep=keep,
+            )
+        case(op, real(), function, axes=[])
+    case("sum", boolean(4, 9), lambda x: x.sum(1), axes=[1])
+    case("sum", real(2, 0), lambda x: x.sum(1), axes=[1])
+    case("mean", integer(4, 3), lambda x: x.double().mean(1), axes=[1])
+    for shape, axis in [((6, 11), 1), ((5, 4, 2), 0), ((3, 1), -1), ((0, 3), 1)]:
+        case("argmax", real(*shape).round(), lambda x, a=axis: x.argmax(a), axis=axis)
+
+
+def shapes():
+    case("reshape", real(2, 6), lambda x: x.reshape(3, -1, 2), axes=[3, -1, 2])
+    case("flatten", real(2, 3, 2), lambda x: x.flatten(1), axis=1)
+    case("squeeze", real(2, 1, 3), lambda x: x.squeeze(-2), axis=-2)
+    case("unsqueeze", real(2, 3), lambda x: x.unsqueeze(-1), axis=-1)
+    case("transpose", real(2, 3, 9), lambda x: x.transpose(0, -1), axes=[0, -1])
+    case("permute", real(2, 3, 4), lambda x: x.permute(1, 2, 0), axes=[1, 2, 0])
+    case("broadcast", real(3, 1), lambda x: x.expand(2, 3, 9), axes=[2, 3, 9])
+    for bounds in [(1, 99, 2), (-4, -1, 1), (5, 2, 1), (99, -99, -1), (7, 1, -3)]:
+        picked = list(range(19))[slice(*bounds)]
+        case("slice", real(2, 19), lambda x, p=picked: x[:, p], axis=1, axes=list(bounds))
+    case("take", real(3, 4), lambda x: x[:, [0, 0, -1]], axis=1, axes=[0, 0, -1])
+    case("take", real(3, 9), lambda x: x[[2, 0]], axis=0, axes=[2, 0])
+    case("concat", [real(2, 3), real(2, 0), real(2, 9)], lambda *x: torch.cat(x, 1), axis=-1)
+    case("concat", [integer(1, 3), real(2, 3)], lambda *x: torch.cat(x), axis=0)
+    case("pad", real(2, 3), lambda x: F.pad(x, (0, 0, 1, 2)), axis=0, axes=[1, 2])
+    case("pad", [real(2, 3), real()], lambda x, v: F.pad(x, (2, 0), value=v), axis=1, axes=[2, 0])
+
+
+def products():
+    for a, b in [
+        ((3, 5), (5, 4)),
+        ((5,), (5,)),
+        ((5,), (2, 5, 3)),
+        ((2, 3, 5), (5,)),
+        ((2, 3, 5), (5, 2)),
+        ((3, 5), (2, 5, 2)),
+        ((2, 1, 2, 3), (3, 3, 2)),
+        ((2, 0), (0, 3)),
+        ((0, 2), (2, 3)),
+    ]:
+        case("matmul", [real(*a), real(*b)], torch.matmul)
+    case("matmul", [integer(3, 4), integer(4, 2)], torch.matmul)
+    for a, b in [((4, 3), (2, 4)), ((2, 3, 3), (2, 3, 3)), ((2, 4, 3), (5, 4)), ((4, 1), (1, 4))]:
+        case("matmul_transposed", [real(*a), real(*b)], lambda x, y: x.mT @ y.mT)
+    case("linear", [real(2, 3, 5), real(4, 5), real(4)], F.linear)
+    case("linear", [real(5), real(4, 5)], F.linear)
+
+
+def convolutions():
+    for x, w, options in [
+        ((2, 2, 5, 6), (3, 2, 3, 3), {"padding": [1, 1]}),
+        ((1, 4, 7, 6), (6, 2, 2, 3), {"stride": [2, 1], "dilation": [2, 1], "groups": 2}),
+        ((1, 3, 5, 5), (3, 1, 3, 3), {"stride": [2, 2], "padding": [1, 2], "groups": 3}),
+        ((2, 2, 11), (4, 1, 3), {"stride": [2], "padding": [2], "dilation": [3], "groups": 2}),
+        ((0, 1, 3, 3), (2, 1, 1, 1), {}),
+    ]:
+        conv = F.conv2d if len(x) == 4 else F.conv1d
+        case(
+            "conv",
+            [real(*x), real(*w), real(w[0])],
+            lambda *t, f=conv, o=options: f(*t, **o),
+            **options,
+        )
+    case(
+        "conv",
+        [real(1, 1, 4, 4), real(1, 1, 2, 2)],
+        lambda x, w: F.conv2d(F.pad(x, (1, 0, 0, 1)), w),
+        padding=[0, 1],
+        extra_padding=[1, -1],
+    )
+    for x, w, options in [
+        ((1, 2, 3, 3), (2, 3, 2, 2), {"stride": [2, 2]}),
+        (
+            (2, 4, 3, 2),
+            (4, 1, 3, 2),
+            {
+                "stride": [2, 3],
+                "padding": [1, 0],
+                "output_padding": [1, 2],
+                "dilation": [1, 2],
+                "groups": 2,
+            },
+        ),
+        ((1, 2, 5), (2, 2, 3), {"stride": [3], "padding": [1]}),
+    ]:
+        conv = F.conv_transpose2d if len(x) == 4 else F.conv_transpose1d
+        bias = real(w[1] * options.get("groups", 1))
+        case(
+            "conv_transpose",
+            [real(*x), real(*w), bias],
+            lambda *t, f=conv, o=options: f(*t, **o),
+            **options,
+        )
+
+
+def pools():
+    for shape, kernel, options in [
+        ((1, 2, 5, 6), [2, 2], {}),
+        ((2, 1, 7, 6), [3, 3], {"stride": [2, 2], "padding": [1, 1]}),
+        ((1, 1, 6, 5), [3, 2], {"stride": [2, 2], "padding": [1, 1], "ceil_mode": True}),
+        ((1, 1, 2, 2), [3, 3], {"stride": [2, 2], "ceil_mode": True}),
+        ((1, 2, 12), [5], {"stride": [3], "padding": [2]}),
+    ]:
+        top, mean = (
+            (F.max_pool2d, F.avg_pool2d) if len(kernel) == 2 else (F.max_pool1d, F.avg_pool1d)
+        )
+        settings = {"kernel": kernel, **options}
+        x = real(*shape)
+        case("max_pool", x - 3, lambda x, f=top, k=kernel, o=options: f(x, k, **o), **settings)
+        case(
+            "relu_max_pool",
+            x - 2,
+            lambda x, f=top, k=kernel, o=options: f(x.relu(), k, **o),
+            **settings,
+        )
+        for exclude in (False, True):
+            extra = {**options, "count_include_pad": not exclude}
+            case(
+                "avg_pool",
+                x,
+                lambda x, f=mean, k=kernel, o=extra: f(x, k, **o),
+                exclude_padding=exclude,
+                **settings,
+            )
+    dilated = {"stride": [1, 2], "padding": [1, 1], "dilation": [2, 3]}
+    case(
+        "max_pool",
+        real(1, 1, 6, 9) - 3,
+        lambda x: F.max_pool2d(x, [2, 3], **dilated),
+        kernel=[2, 3],
+        **dilated,
+    )
+
+
+if __name__ == "__main__":
+    for family in (elementwise, reductions, shapes, products, convolutions, pools):
+        family()
+    lines = ",\n".join(json.dumps(entry, separators=(",", ":")) for entry in cases)
+    Path(__file__).with_name("cases.json").write_text(f"[\n{lines}\n]\n")
