@@ -38,7 +38,8 @@ static void failure_sticks(mpc_backend *backend) {
 
     const uint8_t key[STREAM_KEY_BYTES] = {0};
     const mpc_step zero = {STEP_ADD_FIELDS, .rows = 1, .columns = 3, .out = {array.words, 3}};
-    const mpc_product product = {PRODUCT_MATMUL, .matmul = {1, 1, 1, 1}};
+    const mpc_product product = {PRODUCT_MATMUL,
+                                 .matmul = {.batch = 1, .rows = 1, .depth = 1, .columns = 1}};
     backend->random(backend, key, 0, array.words, 3);
     backend->step(backend, &zero);
     backend->product(backend, &product, array.words, array.words + 1, array.words + 2, false);
