@@ -1,0 +1,21 @@
+tacit_command = executable(
+  'tacit',
+  files(
+    'arguments.c',
+    'batches.c',
+    'deliveries.c',
+    'feeds.c',
+    'help.c',
+    'infer.c',
+    'inspect.c',
+    'launch.c',
+    'main.c',
+    'overwrites.c',
+    'report.c',
+    'row_flow.c',
+    'supervisor.c',
+    'terminal.c',
+  ),
+  dependencies: [core_dep, dependency('jansson')],
+  install: true,
+)

@@ -1,0 +1,16 @@
+/* Each command returns the process's exit status. */
+#ifndef SRC_CLI_COMMANDS_H
+#define SRC_CLI_COMMANDS_H
+
+#include "src/cli/arguments.h"
+
+int command_infer(const settings *given);
+int command_inspect(const settings *given);
+int command_launch(const settings *given);
+/* What the supervisor starts as its dealer. With `quiet` it does not repeat a party's failure. */
+int command_dealer(bool quiet);
+
+void print_overview(void);
+void print_help(command_kind command);
+
+#endif

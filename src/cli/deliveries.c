@@ -1,0 +1,95 @@
+#include "src/cli/deliveries.h"
+
+#include <stdlib.h>
+
+#include "src/io/npy.h"
+#include "src/tensor/runtime.h"
+
+bool deliveries_open(deliveries *all, fed_model *fed, const file_arguments *outputs) {
+    mpc_error *error = party_error(fed->party);
+    *all = (deliveries){.fed = fed,
+                        .items = calloc(outputs->count, sizeof *all->items),
+                        .openings = calloc(outputs->count, sizeof *all->openings)};
+    if (!all->items || !all->openings) {
+        return error_no_memory(error);
+    }
+    while (all->count < outputs->count && !error_failed(error)) {
+        const file_argument *argument = &outputs->items[all->count];
+        binding bound;
+        if (!bind_argument(fed, model_output, argument, &bound)) {
+            return false;
+        }
+        /* The parties share a file system, so one of them writes for all. */
+        int writer = argument->owner == TACIT_ALL ? 0 : argument->owner;
+        all->items[all->count++] = (delivery){
+            .result = fed_model_want(fed, bound.port),
+            .recipient = argument->owner,
+            .type = port_element(model_output(fed->model, bound.port)),
+            .file = tacit_acts_for(fed->party, writer) ? output_open(bound.path, error) : NULL,
+        };
+    }
+    return !error_failed(error);
+}
+
+void deliveries_close(deliveries *all) {
+    for (size_t i = 0; i < all->count; i++) {
+        output_close(all->items[i].file);
+    }
+    free(all->items);
+    free(all->openings);
+}
+
+bool deliveries_begin(const deliveries *all, const batch_plan *plan) {
+    tacit_party *party = all->fed->party;
+    for (size_t i = 0; i < all->count && tacit_ok(party); i++) {
+        const delivery *item = &all->items[i];
+        tacit_shape shape = tacit_shape_of(all->fed->results[item->result]);
+        if (item->file) {
+            npy_write_header(item->file, item->type,
+                             plan->split ? array_with_rows(shape, plan->rows) : shape,
+                             party_error(party));
+        }
+    }
+    return tacit_ok(party);
+}
+
+bool deliveries_run(const deliveries *all) {
+    tacit_party *party = all->fed->party;
+    for (size_t i = 0; i < all->count; i++) {
+        tacit_tensor result = all->fed->results[all->items[i].result];
+        tacit_opening *opening = &all->openings[i];
+        *opening = (tacit_opening){result, all->items[i].recipient, NULL, tacit_count(result)};
+        if (tacit_acts_for(party, all->items[i].recipient)) {
+            opening->values = calloc(opening->count + 1, sizeof *opening->values);
+            if (!opening->values) {
+                error_no_memory(party_error(party));
+            }
+        }
+    }
+    bool ok = tacit_open_many(all->openings, all->count) == TACIT_OK;
+    for (size_t i = 0; i < all->count; i++) {
+        const delivery *item = &all->items[i];
+        const tacit_opening *opening = &all->openings[i];
+        ok = ok && (!item->file || npy_write_values(item->file, item->type, opening->values,
+                                                    opening->count, party_error(party)));
+        free(opening->values);
+    }
+    return ok;
+}
+
+static bool each_file(const deliveries *all, bool (*step)(output_file *file, mpc_error *error)) {
+    for (size_t i = 0; i < all->count; i++) {
+        if (all->items[i].file && !step(all->items[i].file, party_error(all->fed->party))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool deliveries_flush(const deliveries *all) {
+    return each_file(all, output_flush);
+}
+
+bool deliveries_commit(const deliveries *all) {
+    return each_file(all, output_commit);
+}

@@ -1,0 +1,82 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "mpc/link/seat.h"
+#include "src/cli/commands.h"
+#include "src/cli/supervisor.h"
+#include "src/cli/terminal.h"
+
+static const struct {
+    const char *name;
+    command_kind kind;
+    int (*run)(const settings *given);
+} commands[] = {
+    {"infer", COMMAND_INFER, command_infer},
+    {"inspect", COMMAND_INSPECT, command_inspect},
+    {"launch", COMMAND_LAUNCH, command_launch},
+};
+
+/* Otherwise a socket could take the number of a closed stderr, and a peer get our messages. */
+static bool reserve_standard_descriptors(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static int dispatch(char **argv) {
+    const char *word = argv[1];
+    if (!word) {
+        say("name a command: infer, inspect or launch (see 'tacit --help')");
+        return EXIT_USAGE;
+    }
+    bool help_word = strcmp(word, "help") == 0;
+    const char *name = help_word && argv[2] ? argv[2] : word;
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        if (strcmp(name, commands[i].name) != 0) {
+            continue;
+        }
+        settings given = {.help = help_word};
+        int status = EXIT_SUCCESS;
+        if (!help_word && !settings_parse(&given, commands[i].kind, argv)) {
+            status = EXIT_USAGE;
+        } else if (given.help) {
+            print_help(commands[i].kind);
+        } else {
+            status = commands[i].run(&given);
+        }
+        settings_free(&given);
+        return status;
+    }
+    if (strcmp(name, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+        print_overview();
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(word, "--version") == 0) {
+        puts("tacit " TACIT_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(word, DEALER_COMMAND) == 0 && seat_is_inherited()) {
+        return command_dealer(argv[2] != NULL);
+    }
+    say("there is no command '%s'; use infer, inspect or launch (see 'tacit --help')", name);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 1 || !reserve_standard_descriptors()) {
+        return EXIT_FAILURE;
+    }
+    int status = dispatch(argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        say("cannot write to stdout: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return status;
+}

@@ -1,0 +1,89 @@
+#include "src/cli/report.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "src/cli/terminal.h"
+#include "src/tensor/runtime.h"
+
+cost_meter meter_start(void) {
+    return (cost_meter){.current = PHASE_SETUP, .started = seconds_now()};
+}
+
+static void charge(cost_meter *meter, const tacit_party *party, phase to) {
+    mpc_cost now = party_own_cost(party);
+    meter->costs[to].rounds += now.rounds - meter->spent.rounds;
+    meter->costs[to].party_bytes += now.party_bytes - meter->spent.party_bytes;
+    meter->costs[to].dealer_bytes += now.dealer_bytes - meter->spent.dealer_bytes;
+    if (now.memory_bytes > meter->spent.memory_bytes) {
+        meter->costs[to].memory_bytes = now.memory_bytes;
+    }
+    meter->spent = now;
+}
+
+bool meter_switch(cost_meter *meter, tacit_party *party, phase next) {
+    charge(meter, party, meter->current);
+    bool ok = tacit_sync(party) == TACIT_OK;
+    /* The wait belongs to the phase that ends, but its exchange is no part of the computation. */
+    charge(meter, party, PHASE_SETUP);
+    double now = seconds_now();
+    meter->seconds[meter->current] += now - meter->started;
+    meter->started = now;
+    meter->current = next;
+    return ok;
+}
+
+bool meter_finish(cost_meter *meter, tacit_party *party) {
+    if (!meter_switch(meter, party, PHASE_SETUP)) {
+        return false;
+    }
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    mpc_cost costs[] = {meter->costs[PHASE_SETUP],
+                        meter->costs[PHASE_RUN],
+                        {.memory_bytes = (uint64_t)usage.ru_maxrss * 1024}};
+    bool ok = party_total_cost(party, costs, PHASES + 1);
+    memcpy(meter->costs, costs, sizeof meter->costs);
+    meter->peak_bytes = costs[PHASES].memory_bytes;
+    return ok;
+}
+
+static json_t *phase_json(const cost_meter *meter, phase which) {
+    const mpc_cost *cost = &meter->costs[which];
+    return json_pack("{s:f, s:I, s:I, s:I}", "seconds", meter->seconds[which], "rounds",
+                     (json_int_t)cost->rounds, "party_bytes", (json_int_t)cost->party_bytes,
+                     "dealer_bytes", (json_int_t)cost->dealer_bytes);
+}
+
+bool report_write(output_file *file, tacit_party *party, const cost_meter *meter, work_done work) {
+    json_t *report = json_pack("{s:i, s:s, s:b, s:I, s:I, s:I, s:o, s:o, s:I, s:n}", "parties",
+                               tacit_parties(party), "device", party_device(party), "simulated",
+                               work.simulated, "rows", (json_int_t)work.rows, "batch",
+                               (json_int_t)work.batch, "steps", (json_int_t)work.steps, "setup",
+                               phase_json(meter, PHASE_SETUP), "run", phase_json(meter, PHASE_RUN),
+                               "party_peak_bytes", (json_int_t)meter->peak_bytes, "dp");
+    char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    json_decref(report);
+    mpc_error *error = party_error(party);
+    bool ok = text ? output_write(file, text, strlen(text), error) &&
+                         output_write(file, "\n", 1, error) && output_flush(file, error)
+                   : error_no_memory(error);
+    free(text);
+    return ok;
+}
+
+void report_say_summary(const cost_meter *meter, work_done work) {
+    short_text rows = count_text((uint64_t)work.rows, "row", "rows");
+    short_text run = seconds_text(meter->seconds[PHASE_RUN]);
+    if (work.simulated) {
+        say("simulated %s in %s, in the clear; no value left its range", rows.text, run.text);
+        return;
+    }
+    const mpc_cost *cost = &meter->costs[PHASE_RUN];
+    say("%s in %s, after %s of setup: %s, %s from a party, %s from the dealer", rows.text, run.text,
+        seconds_text(meter->seconds[PHASE_SETUP]).text,
+        count_text(cost->rounds, "round", "rounds").text, bytes_text(cost->party_bytes).text,
+        bytes_text(cost->dealer_bytes).text);
+}

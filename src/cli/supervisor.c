@@ -1,0 +1,265 @@
+#include "src/cli/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "mpc/device/device.h"
+#include "src/cli/terminal.h"
+#include "src/io/stream.h"
+
+#define THIS_PROGRAM "/proc/self/exe"
+
+/* How long the others get to name a failure, and to end when there is nothing for them to name. */
+static const double seconds_to_explain = 3, seconds_to_stop = 1;
+
+typedef struct {
+    pid_t pid; /* 0 unless it is running */
+    int seat_fd;
+} child;
+
+typedef struct {
+    const settings *given;
+    child children[MPC_MAX_PARTIES + 1];
+    int running;
+    sigset_t awaited, original_mask;
+    bool failed;
+    bool stopping; /* the children were told to end, so their deaths are no news */
+    double deadline;
+} supervisor;
+
+static pid_t fork_mortal(void) {
+    pid_t parent = getpid();
+    pid_t pid = fork();
+    if (pid == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) {
+        _exit(EXIT_FAILURE);
+    }
+    return pid;
+}
+
+/* Tried once here, so that one line says why and not one for each process. A child does it, since
+ * a driver's threads and memory would otherwise stay with the supervisor. */
+static bool device_is_usable(uint32_t device) {
+    if (device != TACIT_DEVICE_CUDA) {
+        return true;
+    }
+    pid_t pid = fork_mortal();
+    if (pid == 0) {
+        mpc_error error = {0};
+        bool usable = device_open(device, 1, &error) || say("%s", error.message);
+        _exit(usable ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status;
+    if (pid < 0 || waitpid(pid, &status, 0) != pid) {
+        return say("cannot try the GPU: %s", strerror(errno));
+    }
+    if (WIFSIGNALED(status)) {
+        return say("opening the GPU crashed (%s)", strsignal(WTERMSIG(status)));
+    }
+    return WEXITSTATUS(status) == EXIT_SUCCESS;
+}
+
+static uint32_t share_of_cores(int processes) {
+    cpu_set_t cores;
+    int count = sched_getaffinity(0, sizeof cores, &cores) == 0
+                    ? CPU_COUNT(&cores)
+                    : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    return count > processes ? (uint32_t)(count / processes) : 1;
+}
+
+/* Returns only if it fails. The other seats and sockets close on exec. */
+static void become_child(const supervisor *self, const mpc_seat *seat, int seat_fd) {
+    const settings *given = self->given;
+    char number[16];
+    snprintf(number, sizeof number, "%d", seat_fd);
+    if (setenv(SEAT_VARIABLE, number, 1) != 0 || fcntl(seat_fd, F_SETFD, 0) != 0 ||
+        fcntl(seat->listen_fd, F_SETFD, 0) != 0 ||
+        sigprocmask(SIG_SETMASK, &self->original_mask, NULL) != 0) {
+        return;
+    }
+    if (seat->rank == seat->parties) {
+        /* A launched program may not print its failures, so then the dealer does. */
+        execl(THIS_PROGRAM, given->argv[0], DEALER_COMMAND, given->program ? NULL : "--quiet",
+              NULL);
+    } else if (given->program) {
+        execvp(given->program[0], given->program);
+    } else {
+        execv(THIS_PROGRAM, given->argv);
+    }
+}
+
+static bool start_child(supervisor *self, const mpc_seat *seat) {
+    child *started = &self->children[seat->rank];
+    mpc_error error = {0};
+    started->seat_fd = seat_export(seat, &error);
+    if (started->seat_fd < 0) {
+        return say("%s", error.message);
+    }
+    int exec_failure[2];
+    if (pipe2(exec_failure, O_CLOEXEC) != 0) {
+        return say("cannot start a process: %s", strerror(errno));
+    }
+    pid_t pid = fork_mortal();
+    if (pid == 0) {
+        become_child(self, seat, started->seat_fd);
+        stream_write(exec_failure[1], &(int){errno}, sizeof(int));
+        _exit(EXIT_FAILURE);
+    }
+    int cause = errno;
+    close(exec_failure[1]);
+    bool ok = pid > 0 && read(exec_failure[0], &cause, sizeof cause) == 0;
+    close(exec_failure[0]);
+    if (pid > 0) {
+        started->pid = pid;
+        self->running++;
+    }
+    if (!ok) {
+        bool launched = self->given->program && seat->rank < seat->parties;
+        say("cannot run %s: %s", launched ? self->given->program[0] : THIS_PROGRAM,
+            strerror(cause));
+    }
+    return ok;
+}
+
+static bool start_children(supervisor *self) {
+    const settings *given = self->given;
+    mpc_seat seats[MPC_MAX_PARTIES + 1];
+    mpc_error error = {0};
+    if (!seats_make_local(given->parties, seats, &error)) {
+        return say("%s", error.message);
+    }
+    bool ok = true;
+    for (int rank = 0; rank <= given->parties; rank++) {
+        mpc_seat *seat = &seats[rank];
+        seat->device = given->options.device;
+        seat->timeout_seconds = given->options.timeout_seconds;
+        seat->threads =
+            given->options.threads ? given->options.threads : share_of_cores(given->parties + 1);
+        ok = ok && start_child(self, seat);
+        seat_discard(seat);
+    }
+    return ok;
+}
+
+static void signal_children(supervisor *self, int number) {
+    self->stopping = true;
+    for (int rank = 0; rank <= self->given->parties; rank++) {
+        if (self->children[rank].pid) {
+            kill(self->children[rank].pid, number);
+        }
+    }
+}
+
+static void fail_within(supervisor *self, double seconds) {
+    double deadline = seconds_now() + seconds;
+    if (!self->failed || deadline < self->deadline) {
+        self->deadline = deadline;
+    }
+    self->failed = true;
+}
+
+static bool took_seat(const child *ended) {
+    return lseek(ended->seat_fd, 0, SEEK_CUR) != 0;
+}
+
+static void judge_exit(supervisor *self, int rank, int status) {
+    seat_name role = seat_name_of(self->given->parties, rank);
+    bool joined = took_seat(&self->children[rank]);
+    if (self->stopping || (joined && status == 0)) {
+        return;
+    }
+    if (WIFSIGNALED(status)) {
+        int number = WTERMSIG(status);
+        say("%s died of signal %d (%s)%s", role.text, number, strsignal(number),
+            number == SIGKILL ? "; the system may have run out of memory" : "");
+    } else if (self->failed) {
+        /* One more that follows the first. */
+    } else if (!joined) {
+        say("%s exited with status %d without joining; a launched program must call tacit_join",
+            role.text, WEXITSTATUS(status));
+    } else if (self->given->program && rank < self->given->parties) {
+        say("%s exited with status %d", role.text, WEXITSTATUS(status));
+    }
+    fail_within(self, joined ? seconds_to_explain : seconds_to_stop);
+}
+
+static void reap(supervisor *self, int wait_flags) {
+    for (int rank = 0; rank <= self->given->parties; rank++) {
+        child *candidate = &self->children[rank];
+        int status;
+        if (candidate->pid && waitpid(candidate->pid, &status, wait_flags) == candidate->pid) {
+            candidate->pid = 0;
+            self->running--;
+            judge_exit(self, rank, status);
+        }
+    }
+}
+
+static void watch(supervisor *self) {
+    while (self->running > 0) {
+        double left = self->failed ? self->deadline - seconds_now() : 3600;
+        if (left <= 0) {
+            signal_children(self, SIGKILL);
+            reap(self, 0);
+            return;
+        }
+        struct timespec pause = {(time_t)left, (long)((left - (double)(time_t)left) * 1e9)};
+        /* Lower numbers come first, so Ctrl-C is seen before the deaths that it causes. */
+        int number = sigtimedwait(&self->awaited, NULL, &pause);
+        if (number == SIGINT || number == SIGTERM) {
+            if (!self->stopping) {
+                signal_children(self, SIGTERM);
+                say("stopped by signal %d (%s)", number, strsignal(number));
+            }
+            fail_within(self, seconds_to_stop);
+        }
+        reap(self, WNOHANG);
+    }
+}
+
+int supervise(const settings *given) {
+    /* If it is inherited as ignored, the children's statuses are lost. */
+    signal(SIGCHLD, SIG_DFL);
+    if (!device_is_usable(given->options.device)) {
+        return EXIT_FAILURE;
+    }
+    supervisor self = {.given = given};
+    for (int rank = 0; rank <= given->parties; rank++) {
+        self.children[rank].seat_fd = -1;
+    }
+    sigemptyset(&self.awaited);
+    sigaddset(&self.awaited, SIGCHLD);
+    sigaddset(&self.awaited, SIGINT);
+    sigaddset(&self.awaited, SIGTERM);
+    sigprocmask(SIG_BLOCK, &self.awaited, &self.original_mask);
+
+    if (!start_children(&self)) {
+        fail_within(&self, 0);
+    }
+    watch(&self);
+    for (int rank = 0; rank <= given->parties && self.children[rank].seat_fd >= 0; rank++) {
+        close(self.children[rank].seat_fd);
+    }
+    return self.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+bool take_seat(mpc_seat *seat) {
+    mpc_error error = {0};
+    if (!seat_inherit(seat, &error)) {
+        return say("%s", error.message);
+    }
+    say_as(seat->rank, seat->parties);
+    char name[32] = "tacit-dealer";
+    if (seat->rank < seat->parties) {
+        snprintf(name, sizeof name, "tacit-party-%d", seat->rank);
+    }
+    prctl(PR_SET_NAME, name);
+    return true;
+}

@@ -1,0 +1,16 @@
+/* Starts the parties and the dealer as child processes, and sees that they all end. */
+#ifndef SRC_CLI_SUPERVISOR_H
+#define SRC_CLI_SUPERVISOR_H
+
+#include "mpc/link/seat.h"
+#include "src/cli/arguments.h"
+
+#define DEALER_COMMAND "local-dealer"
+
+/* Each party runs given->program, or else this same command line. Returns the exit status. */
+int supervise(const settings *given);
+
+/* For a child that runs this program: takes its seat, and its role in messages and in `ps`. */
+bool take_seat(mpc_seat *seat);
+
+#endif

@@ -1,0 +1,131 @@
+#include "src/cli/terminal.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "mpc/link/seat.h"
+#include "src/io/stream.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+static short_text own_role;
+
+__attribute__((format(printf, 1, 2))) static short_text format_short(const char *format, ...) {
+    short_text result;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result.text, sizeof result.text, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+short_text bytes_text(uint64_t bytes) {
+    if (bytes < 1000) {
+        return format_short("%" PRIu64 " B", bytes);
+    }
+    const char *prefix = "kMGTPE";
+    double value = (double)bytes / 1000;
+    for (; value >= 999.95; prefix++) {
+        value /= 1000;
+    }
+    return format_short("%.1f %cB", value, *prefix);
+}
+
+short_text seconds_text(double seconds) {
+    if (seconds < 60) {
+        return format_short("%.*f s", seconds < 10 ? 2 : 0, seconds);
+    }
+    long whole = (long)seconds;
+    return whole < 3600 ? format_short("%ld min %ld s", whole / 60, whole % 60)
+                        : format_short("%ld h %ld min", whole / 3600, whole / 60 % 60);
+}
+
+short_text count_text(uint64_t count, const char *one, const char *many) {
+    return format_short("%" PRIu64 " %s", count, count == 1 ? one : many);
+}
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static bool terminal_can_redraw(void) {
+    const char *kind = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+void say_as(int rank, int parties) {
+    own_role = format_short("%s: ", seat_name_of(parties, rank).text);
+}
+
+bool say(const char *format, ...) {
+    char line[PIPE_BUF];
+    /* Another process may have drawn the bar. */
+    int start = snprintf(line, sizeof line, "%stacit: %s", terminal_can_redraw() ? CLEAR_LINE : "",
+                         own_role.text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + start, sizeof line - (size_t)start, format, arguments);
+    va_end(arguments);
+    text_make_printable(line + start);
+    size_t length = strlen(line);
+    line[length] = '\n';
+    stream_write(STDERR_FILENO, line, length + 1);
+    return false;
+}
+
+progress_bar progress_start(int64_t rows) {
+    return (progress_bar){
+        .shown = rows > 0 && terminal_can_redraw(), .rows = rows, .started = seconds_now()};
+}
+
+static int terminal_columns(void) {
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+void progress_draw(void *context, double done) {
+    static const char full[] = "##############################";
+    static const char empty[] = "------------------------------";
+    enum { WIDEST_BAR = sizeof full - 1, NARROWEST_BAR = 5, WORDS_COLUMNS = 50 };
+    progress_bar *bar = context;
+    double now = seconds_now();
+    if (!bar->shown || now - bar->drawn < 0.1) {
+        return;
+    }
+    bar->drawn = now;
+    double share = ((double)bar->rows_done + done * (double)bar->rows_running) / (double)bar->rows;
+    double spent = now - bar->started;
+    short_text left = {""};
+    if (share > 0.001 && spent > 1) {
+        double seconds = spent * (1 - share) / share + 1;
+        left = seconds < 60 ? format_short(", %d s left", (int)seconds)
+                            : format_short(", %s left", seconds_text(seconds).text);
+    }
+
+    /* A line that wraps cannot be redrawn, so the last column stays free. */
+    int columns = terminal_columns();
+    int width = columns - WORDS_COLUMNS;
+    width = width > WIDEST_BAR ? WIDEST_BAR : width < NARROWEST_BAR ? NARROWEST_BAR : width;
+    int filled = (int)(share * width);
+    char text[160], line[sizeof text + 8];
+    snprintf(text, sizeof text, "[%.*s%.*s] %3d%%  %" PRId64 "/%" PRId64 " rows%s", filled, full,
+             width - filled, empty, (int)(share * 100), bar->rows_done, bar->rows, left.text);
+    int length = snprintf(line, sizeof line, "\r%.*s\033[K", columns - 1, text);
+    stream_write(STDERR_FILENO, line, (size_t)length);
+}
+
+void progress_end(progress_bar *bar) {
+    if (bar->shown) {
+        stream_write(STDERR_FILENO, CLEAR_LINE, strlen(CLEAR_LINE));
+    }
+    bar->shown = false;
+}

@@ -1,0 +1,38 @@
+/* What the command shows on stderr: messages, quantities and the progress bar. */
+#ifndef SRC_CLI_TERMINAL_H
+#define SRC_CLI_TERMINAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    char text[32];
+} short_text;
+
+/* Such as "1.5 MB", and "2.3 s" or "4 min 10 s". */
+short_text bytes_text(uint64_t bytes);
+short_text seconds_text(double seconds);
+/* Such as "1 row" and "2 rows". */
+short_text count_text(uint64_t count, const char *one, const char *many);
+
+double seconds_now(void);
+
+/* Puts this process's role in front of its messages from now on. */
+void say_as(int rank, int parties);
+/* One printable line in one write, so that the lines of several processes never mix. Returns false,
+ * so that a caller that fails can return the call. */
+bool say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+typedef struct {
+    bool shown;
+    int64_t rows, rows_done, rows_running;
+    double started, drawn;
+} progress_bar;
+
+/* The bar stays hidden unless stderr is a terminal. */
+progress_bar progress_start(int64_t rows);
+/* `bar` is a progress_bar, and `done` the share of its running rows that is done. */
+void progress_draw(void *bar, double done);
+void progress_end(progress_bar *bar);
+
+#endif
