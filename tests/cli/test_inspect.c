@@ -1,0 +1,61 @@
+#include <math.h>
+
+#include "tests/cli/command.h"
+
+TestSuite(inspect, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+
+Test(inspect, lists_ports_operators_and_public_values) {
+    outcome result = run_ok("inspect %/cnn.onnx");
+    static const char *const parts[] = {"226 secret values",
+                                        "float32  [batch, 1, 8, 8]",
+                                        "MaxPool              1",
+                                        "flat_shape: int64 [2]",
+                                        " -1 48\n",
+                                        "2 parties and 1 row,"};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        expect_text(result.out.bytes, parts[i]);
+    }
+    result = run_ok("inspect %/cnn_batch2.onnx");
+    expect_text(result.out.bytes, "and 2 rows,");
+    result = run_ok("inspect %/ports.onnx --batch 7");
+    expect_text(result.out.bytes, "and 7 rows,");
+}
+
+Test(inspect, shows_names_printably_and_predicts_nothing_for_an_open_shape) {
+    outcome result = run_ok("inspect %/identity.onnx");
+    expect_text(result.out.bytes, "the size of input 'x?[2J' is not fixed");
+    expect_no_text(result.out.bytes, "\033");
+}
+
+Test(inspect, lists_all_unsupported_operators) {
+    outcome result = run_failing("inspect %/unsupported.onnx", 1, "Det");
+    expect_text(result.err.bytes, "Acosh");
+}
+
+static double take_bytes(char **text) {
+    double number = strtod(*text, text);
+    char prefix = (*text)[1];
+    *text = strchr(*text, 'B') + 1;
+    return number * (prefix == 'M' ? 1e6 : prefix == 'k' ? 1e3 : 1);
+}
+
+/* The prediction leaves out framing and encryption, and is shown to one decimal. */
+static void expect_predicted(const char *field, double predicted) {
+    double measured = reported("run", field);
+    cr_expect_lt(fabs(measured - predicted), 0.02 * measured, "%s: %g predicted, %g measured",
+                 field, predicted, measured);
+}
+
+Test(inspect, predicts_what_a_run_reports) {
+    write_zeros("x.npy", TACIT_SHAPE(200, 1, 8, 8));
+    for (int parties = 2; parties <= 3; parties++) {
+        run_ok(line_of(CLASSIFY "--input x.npy@1 --output y.npy@1 --report report.json",
+                       "--batch 200 --parties %d", parties));
+        outcome result = run_ok(line_of("inspect %/cnn.onnx", "--batch 200 --parties %d", parties));
+        char *row = strstr(result.out.bytes, "\n  run ");
+        cr_assert(row, "%s", result.out.bytes);
+        cr_expect_eq(strtod(row + strlen("\n  run "), &row), reported("run", "rounds"));
+        expect_predicted("party_bytes", take_bytes(&row));
+        expect_predicted("dealer_bytes", take_bytes(&row));
+    }
+}
