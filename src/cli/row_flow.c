@@ -203,6 +203,9 @@ static void digest_node(digest_state *state, const graph_node *node, int64_t val
     int64_t facts[] = {spec->op,          spec->scale, spec->threshold,
                        spec->view.offset, sizes.depth, values_per_row};
     digest_add(state, facts, sizeof facts);
+    if (spec->op == OP_INPUT && spec->owner == TACIT_ALL && !node->exact) {
+        digest_add(state, &node->identity, sizeof node->identity);
+    }
     int64_t count = node->exact ? shape_count(&spec->shape) : 0;
     for (int64_t i = 0; i < count; i++) {
         if (i == 0 || node->exact[i] != node->exact[i - 1]) {
@@ -233,9 +236,13 @@ static row_flow trace_walk(const tracer *trace, const graph_walk *walk) {
     return flow;
 }
 
+static graph_node *node_of(tacit_tensor x) {
+    return handle_resolve(x.party, x, "batching");
+}
+
 static bool walk_tensors(graph_walk *walk, const tacit_tensor *tensors, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        graph_node *node = tensor_node(tensors[i]);
+        graph_node *node = node_of(tensors[i]);
         if (!node || !walk_add(walk, node)) {
             return false;
         }
@@ -265,17 +272,21 @@ row_flow row_flow_trace(const tacit_tensor *inputs, size_t input_count, const ta
     }
     if (trace.pitches) {
         for (size_t i = 0; i < input_count; i++) {
-            const graph_node *input = tensor_node(inputs[i]);
+            const graph_node *input = node_of(inputs[i]);
             trace.pitches[input->place] = pitch_of_whole_rows(input, rows);
+            /* An operation that reaches past an input must not pass for one without rows. */
+            for (int32_t j = 0; j < input->input_count; j++) {
+                trace.pitches[input->inputs[j]->place] = MIXED;
+            }
         }
         flow = trace_walk(&trace, &walk);
         for (size_t i = 0; i < output_count; i++) {
-            flow.apart = flow.apart && holds_own_rows(&trace, tensor_node(outputs[i]));
+            flow.apart = flow.apart && holds_own_rows(&trace, node_of(outputs[i]));
         }
     } else {
         error_no_memory(party_error(party));
     }
     free(trace.pitches);
-    walk_end(&walk, party_backend(party));
+    walk_end(&walk, party->session.backend);
     return flow;
 }
