@@ -22,7 +22,7 @@ typedef struct {
 } axis_map;
 
 static int64_t axis_stride(const tacit_shape *shape, int64_t axis) {
-    return shape_span(shape, axis + 1, shape->rank);
+    return shape_count_between(shape, axis + 1, shape->rank);
 }
 
 static int64_t axis_of_rows(const tacit_shape *shape, int64_t pitch, int64_t rows) {
