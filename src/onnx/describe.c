@@ -5,8 +5,8 @@
 #include "src/onnx/graph.h"
 
 /* Exporters merge stored tensors that happen to be equal, so a weight with two readers would reveal
- * that equality. Each reader therefore gets a weight of its own, named after the reader. Only
- * tensors above this size, which are equal because they are tied, enter once. */
+ * that equality. Each reader therefore gets a weight of its own, named after the reader. Only a
+ * tensor above this size that is read under one name, and so is tied by design, enters once. */
 enum { MOST_VALUES_TO_COPY = 1 << 16 };
 
 typedef struct {

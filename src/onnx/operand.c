@@ -83,12 +83,8 @@ bool operand_broadcast(const call *c, operand *x, tacit_shape shape) {
     if (!x->numbers) {
         return operand_from_tensor(c, x, tacit_broadcast(x->tensor, shape));
     }
-    int64_t strides[TACIT_MAX_RANK] = {0};
-    for (int64_t i = 0; i < x->shape.rank; i++) {
-        strides[shape.rank - x->shape.rank + i] =
-            x->shape.dims[i] == 1 ? 0 : stride_of(x->shape, i);
-    }
-    return copy_strided(c, x, shape, 0, strides);
+    step_view view = shape_view(&x->shape, shape.rank);
+    return copy_strided(c, x, shape, 0, view.strides);
 }
 
 bool operand_slice(const call *c, operand *x, int axis, int64_t start, int64_t count,

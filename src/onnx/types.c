@@ -1,7 +1,5 @@
 #include "src/onnx/types.h"
 
-#include <string.h>
-
 static const struct {
     const char *name;
     size_t bytes;
@@ -47,32 +45,13 @@ bool shape_from_dims(const int64_t *dims, size_t rank, tacit_shape *shape) {
     if (rank > TACIT_MAX_RANK) {
         return false;
     }
-    /* Zeros are passed over, so that no partial product of an empty shape overflows either. */
-    int64_t count = 1;
     tacit_shape made = {.rank = (int64_t)rank};
     for (size_t i = 0; i < rank; i++) {
-        if (dims[i] < 0 || dims[i] > MOST_VALUES / count) {
-            return false;
-        }
-        count *= dims[i] ? dims[i] : 1;
         made.dims[i] = dims[i];
+    }
+    if (!shape_valid(&made) || shape_count(&made) > MOST_VALUES) {
+        return false;
     }
     *shape = made;
     return true;
-}
-
-size_t shape_span(tacit_shape shape, int64_t first, int64_t end) {
-    size_t count = 1;
-    for (int64_t i = first; i < end; i++) {
-        count *= (size_t)shape.dims[i];
-    }
-    return count;
-}
-
-size_t shape_size(tacit_shape shape) {
-    return shape_span(shape, 0, shape.rank);
-}
-
-bool shape_same(tacit_shape a, tacit_shape b) {
-    return a.rank == b.rank && memcmp(a.dims, b.dims, (size_t)a.rank * sizeof *a.dims) == 0;
 }

@@ -2,9 +2,10 @@
 #ifndef SRC_ONNX_TYPES_H
 #define SRC_ONNX_TYPES_H
 
+#include "mpc/shape.h"
 #include "src/onnx/model.h"
 
-/* The most values in one tensor, and the largest dimension. */
+/* The most values in one tensor. */
 #define MOST_VALUES ((int64_t)1 << 32)
 
 /* An element in the clear. The tensor's type tells which member holds it. */
@@ -20,9 +21,14 @@ bool type_holds(onnx_type type, int64_t value);
 
 /* False for a rank, a dimension or a count that is out of bounds. */
 bool shape_from_dims(const int64_t *dims, size_t rank, tacit_shape *shape);
-/* The product of the dimensions from `first` up to `end`, of a shape that is within bounds. */
-size_t shape_span(tacit_shape shape, int64_t first, int64_t end);
-size_t shape_size(tacit_shape shape);
-bool shape_same(tacit_shape a, tacit_shape b);
+
+/* mpc/shape.h's counts, as sizes. */
+static inline size_t shape_span(tacit_shape shape, int64_t first, int64_t end) {
+    return (size_t)shape_count_between(&shape, first, end);
+}
+
+static inline size_t shape_size(tacit_shape shape) {
+    return (size_t)shape_count(&shape);
+}
 
 #endif

@@ -292,6 +292,11 @@ def secrecy():
         g.proto.name = mark
         g.save("secrecy", producer_name=mark, doc_string=mark)
 
+    g = Graph("tied")
+    weight = g.store(g.random(1))
+    g.result("Concat", g.node("Identity", weight), weight, weight, axis=0)
+    g.save("secrecy")
+
     g = Graph("exceptions")
     x, bound = g.input(2, 4), g.store(np.float32(0.5), "bound")
     h = g.node("Add", g.node("Clip", x, bound), bound)

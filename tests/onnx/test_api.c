@@ -67,7 +67,7 @@ Test(api, checks_inputs_and_goes_on_after_a_mistake) {
     inputs[1] = filled(TACIT_SHAPE(4, 4), 1);
     tacit_forward_many(model, inputs, 2, outputs, 3);
     cr_expect_eq(tacit_eval(outputs, 3), TACIT_OK, "%s", tacit_error(party));
-    cr_expect(shape_same(tacit_shape_of(outputs[0]), TACIT_SHAPE(4, 3)));
+    cr_expect_str_eq(shape_to_text(tacit_shape_of(outputs[0])).text, "[4, 3]");
 }
 
 Test(api, an_integer_input_does_not_take_reals) {

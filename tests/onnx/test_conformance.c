@@ -48,10 +48,7 @@ static bool uses_supported_operators(const File__Model *model) {
 
 static void run_case(const char *folder, bool store, tally *count) {
     trial *t = trial_new(path_of("%s/model.onnx", folder).text);
-    ProtobufCBinaryData file = trial_read_file(t, t->path.text);
-    File__Model *model =
-        arena_unpack(&t->scratch.memory, &file__model__descriptor, file.data, file.len);
-    cr_assert_not_null(model, "%s", folder);
+    File__Model *model = trial_read_model(t, t->path.text);
     /* The bfloat16 cases label their samples uint16. */
     if (!uses_supported_operators(model) || strstr(folder, "BFLOAT16")) {
         trial_free(t);

@@ -17,8 +17,7 @@ static const char *in_scratch(const char *name) {
 /* The model goes in net/, and copies of its weight, after 4 bytes, go inside and outside that. */
 static void set_up(void) {
     t = trial_of_fixture("grouped_by_hand");
-    ProtobufCBinaryData file = trial_read_file(t, t->path.text);
-    model = arena_unpack(&t->scratch.memory, &file__model__descriptor, file.data, file.len);
+    model = trial_read_model(t, t->path.text);
     weight = model->graph->initializer[0];
     weight->has_raw_data = false;
     weight->has_data_location = true;

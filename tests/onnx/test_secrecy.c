@@ -7,7 +7,7 @@
 #include "src/tensor/runtime.h"
 #include "tests/onnx/trial.h"
 
-TestSuite(secrecy, .timeout = 60);
+TestSuite(secrecy, .fini = remove_scratch_folder, .timeout = 60);
 
 typedef struct {
     path_text path;
@@ -138,6 +138,56 @@ Test(secrecy, the_summary_lists_exactly_what_becomes_public) {
     cr_expect_str_eq(summary->operators[0].name, "Add");
     cr_expect_eq(summary->operators[0].count, 2);
     tacit_leave(party);
+}
+
+/* A model that joins one weight of `count` values: once through an Identity, then `readers` times
+ * by name. */
+static trial *trial_of_tied(int64_t count, size_t readers) {
+    trial *t = trial_new(path_of("%s/tied.onnx", scratch_folder()).text);
+    File__Model *model = trial_read_model(t, FIXTURES "/secrecy/tied.onnx");
+    File__Tensor *weight = model->graph->initializer[0];
+    float *values = ARENA_NEW(&t->scratch.memory, float, (size_t)count);
+    for (int64_t i = 0; i < count; i++) {
+        values[i] = (float)i;
+    }
+    weight->dims[0] = count;
+    weight->raw_data = (ProtobufCBinaryData){(size_t)count * sizeof *values, (uint8_t *)values};
+    File__Node *join = model->graph->node[1];
+    char **names = ARENA_NEW(&t->scratch.memory, char *, 1 + readers);
+    for (size_t i = 0; i <= readers; i++) {
+        names[i] = join->input[i > 0];
+    }
+    join->input = names;
+    join->n_input = 1 + readers;
+    write_model(t->path.text, model);
+    return t;
+}
+
+static void expect_copies(int64_t count, uint64_t copies) {
+    trial *t = trial_of_tied(count, 2);
+    tacit_party *party = simulating_party();
+    const model_summary *summary = model_summarize(tacit_model_load(party, t->path.text, 0));
+    cr_assert_not_null(summary, "%s", tacit_error(party));
+    cr_expect_eq(summary->secret_values, copies * (uint64_t)count);
+    tacit_leave(party);
+    cr_assert_eq(trial_simulate(t).status, TACIT_OK);
+    int64_t right = 0;
+    for (int64_t i = 0; i < 3 * count; i++) {
+        right += t->results[0][i] == (double)(i % count);
+    }
+    cr_expect_eq(right, 3 * count);
+    trial_free(t);
+}
+
+Test(secrecy, only_a_large_weight_that_is_read_under_one_name_is_shared) {
+    expect_copies(65536, 3);
+    expect_copies(65537, 2);
+}
+
+Test(secrecy, copies_cannot_exhaust_the_owners_memory) {
+    trial *t = trial_of_tied(65536, 60000);
+    expect_message(trial_simulate(t).message, "far more weights than its size explains");
+    trial_free(t);
 }
 
 static size_t batch_norms_left(const char *name) {

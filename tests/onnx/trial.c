@@ -41,6 +41,14 @@ ProtobufCBinaryData trial_read_file(trial *t, const char *path) {
     return file;
 }
 
+File__Model *trial_read_model(trial *t, const char *path) {
+    ProtobufCBinaryData file = trial_read_file(t, path);
+    File__Model *model =
+        arena_unpack(&t->scratch.memory, &file__model__descriptor, file.data, file.len);
+    cr_assert_not_null(model, "%s", path);
+    return model;
+}
+
 void write_file(const char *path, const void *bytes, size_t size) {
     FILE *stream = fopen(path, "wb");
     cr_assert_not_null(stream, "cannot create %s", path);
@@ -67,10 +75,7 @@ bool trial_add_sample(trial *t, File__Tensor *tensor) {
 
 trial *trial_of_fixture(const char *name) {
     trial *t = trial_new(path_of(FIXTURES "/runs/%s.onnx", name).text);
-    ProtobufCBinaryData file = trial_read_file(t, path_of(FIXTURES "/runs/%s.values", name).text);
-    File__Model *values =
-        arena_unpack(&t->scratch.memory, &file__model__descriptor, file.data, file.len);
-    cr_assert_not_null(values);
+    File__Model *values = trial_read_model(t, path_of(FIXTURES "/runs/%s.values", name).text);
     for (size_t i = 0; i < values->graph->n_initializer; i++) {
         cr_assert(trial_add_sample(t, values->graph->initializer[i]));
     }
@@ -157,7 +162,7 @@ void trial_expect_right(const trial *t, double tolerance) {
     for (size_t i = 0; t->input_count + i < t->sample_count; i++) {
         const sample *expected = &t->samples[t->input_count + i];
         cr_assert_not_null(t->results[i], "%s has no output %zu", t->path.text, i);
-        cr_assert(shape_same(t->shapes[i], expected->shape), "%s, output %zu: shape %s, not %s",
+        cr_assert(shape_equal(&t->shapes[i], &expected->shape), "%s, output %zu: shape %s, not %s",
                   t->path.text, i, shape_to_text(t->shapes[i]).text,
                   shape_to_text(expected->shape).text);
         cr_expect_eq(t->types[i], onnx_type_held_as(expected->type), "%s, output %zu: wrong type",

@@ -56,6 +56,7 @@ mpc_error trial_simulate(trial *t);
 void trial_expect_right(const trial *t, double tolerance);
 
 ProtobufCBinaryData trial_read_file(trial *t, const char *path);
+File__Model *trial_read_model(trial *t, const char *path);
 void write_file(const char *path, const void *bytes, size_t size);
 void write_model(const char *path, const File__Model *model);
 

@@ -55,8 +55,12 @@ static bool record_constant_of_shape(call *c) {
            operand_reshape(c, c->outputs, TACIT_SCALAR) && operand_broadcast(c, c->outputs, shape);
 }
 
+/* The older exporter puts an Identity where it merged two equal weights. This parts them again. */
 static bool prepare_identity(model_graph *graph, graph_node *node) {
-    (void)graph;
+    const weight_recipe *weight = node->inputs[0]->weight;
+    if (weight && !graph_set_weight(graph, node, 0, *weight)) {
+        return false;
+    }
     graph_pass_through(node);
     return true;
 }

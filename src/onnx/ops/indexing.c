@@ -39,7 +39,7 @@ static bool record_concat(call *c) {
         operand part = call_input(c, i);
         tacit_shape expected = first.shape;
         expected.dims[axis] = part.shape.dims[axis];
-        if (!shape_same(part.shape, expected)) {
+        if (!shape_equal(&part.shape, &expected)) {
             return CALL_INVALID(c, "the shapes %s and %s cannot be joined along axis %d",
                                 shape_to_text(first.shape).text, shape_to_text(part.shape).text,
                                 axis);

@@ -55,7 +55,8 @@ static bool record_gemm(call *c) {
     y = scale_by(c, y, "alpha");
     if (call_has_input(c, 2)) {
         tacit_tensor sum = tacit_add(y, scale_by(c, call_tensor(c, 2), "beta"));
-        if (tacit_ok(c->party) && !shape_same(tacit_shape_of(sum), tacit_shape_of(y))) {
+        if (tacit_ok(c->party) && (tacit_count(sum) != tacit_count(y) ||
+                                   tacit_shape_of(sum).rank != tacit_shape_of(y).rank)) {
             return CALL_INVALID(c, "its bias is larger than its product");
         }
         y = sum;

@@ -146,7 +146,7 @@ static bool record_batch_norm(call *c) {
     operand x = call_input(c, 0);
     operand slope = call_input(c, 1);
     operand offset = call_input(c, 2);
-    if (x.shape.rank < 2 || !shape_same(slope.shape, TACIT_SHAPE(x.shape.dims[1]))) {
+    if (x.shape.rank < 2 || !shape_equal(&slope.shape, &TACIT_SHAPE(x.shape.dims[1]))) {
         return CALL_INVALID(c, "parameters of shape %s do not fit an input of shape %s",
                             shape_to_text(slope.shape).text, shape_to_text(x.shape).text);
     }

@@ -87,11 +87,15 @@ static bool divide_padding(const call *c, window *w, size_t axis, int64_t total)
 }
 
 /* SAME pads for an output of ceil(input / stride). */
+static int64_t same_padding(const window *w, size_t axis) {
+    int64_t steps = (w->input[axis] - 1) / w->stride[axis];
+    return steps * w->stride[axis] + reach(w, axis) - w->input[axis];
+}
+
 static bool pad_to_same(const call *c, window *w) {
     bool ok = true;
     for (size_t i = 0; ok && is_same(w->rule) && i < w->axes; i++) {
-        int64_t steps = (w->input[i] - 1) / w->stride[i];
-        ok = divide_padding(c, w, i, steps * w->stride[i] + reach(w, i) - w->input[i]);
+        ok = divide_padding(c, w, i, same_padding(w, i));
     }
     return ok;
 }
@@ -175,9 +179,13 @@ static bool read_pool(const call *c, tacit_pool_options *options) {
     if (!read_window(c, &w) || !pad_to_same(c, &w)) {
         return false;
     }
-    for (size_t i = 0; i < 2 * w.axes; i++) {
-        if (w.pads[i] > MOST_POOL_PADDING) {
+    for (size_t i = 0; i < w.axes; i++) {
+        if (w.pads[i] > MOST_POOL_PADDING || w.pads[w.axes + i] > MOST_POOL_PADDING) {
             return CALL_UNSUPPORTED(c, "a pool's padding can be at most %d", MOST_POOL_PADDING);
+        }
+        if (is_same(w.rule) && (reach(&w, i) > w.kernel[i] || same_padding(&w, i) < -1)) {
+            return CALL_UNSUPPORTED(c, "runtimes disagree on auto_pad for a dilated pool, or one "
+                                       "that skips the end of its input; give it pads instead");
         }
     }
     *options = *TACIT_POOL(.ceil_mode = node_integer(c->node, "ceil_mode", 0) && !is_same(w.rule));
