@@ -1,4 +1,5 @@
 link_peer = executable('link_peer', 'link_peer.c', dependencies: core_dep)
+executable('link_speed', 'link_speed.c', dependencies: core_dep)
 suites += {
   'link': {
     'sources': files(

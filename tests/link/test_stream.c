@@ -182,7 +182,7 @@ Test(stream, signals_interrupt_nothing) {
         cast.actors[rank].context = &finished;
     }
     cast_start(&cast, -1);
-    for (int i = 0; finished < 3; i++) {
+    for (int i = 0; atomic_load(&finished) < 3; i++) {
         pthread_kill(cast.actors[i % 3].thread, SIGUSR1);
         pause_for(20e-6);
     }
