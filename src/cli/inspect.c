@@ -77,11 +77,6 @@ static const model_port *assume_shapes(const fed_model *fed, int64_t rows) {
     return NULL;
 }
 
-static bool cost_so_far(tacit_party *party, mpc_cost *cost) {
-    *cost = party_own_cost(party);
-    return party_total_cost(party, cost, 1);
-}
-
 static bool open_results(const fed_model *fed) {
     tacit_opening *openings = calloc(fed->result_count + 1, sizeof *openings);
     if (!openings) {
@@ -117,10 +112,12 @@ static bool predict(fed_model *fed, const settings *given) {
         fed_model_want(fed, i);
     }
     batch_plan plan;
-    mpc_cost setup, all;
     if (!batches_plan(&plan, fed, array_rows(fed->feeds[0].shape)) ||
-        !batch_record(&plan, fed, 0) || !party_share_weights(fed->results, fed->result_count) ||
-        !cost_so_far(fed->party, &setup) || !open_results(fed) || !cost_so_far(fed->party, &all)) {
+        !batch_record(&plan, fed, 0) || !party_share_weights(fed->results, fed->result_count)) {
+        return false;
+    }
+    mpc_cost setup = party_own_cost(fed->party);
+    if (!open_results(fed)) {
         return false;
     }
     printf(
@@ -129,7 +126,7 @@ static bool predict(fed_model *fed, const settings *given) {
     printf("  %-6s %7s %14s %17s %10s\n", "", "Rounds", "A party sends", "The dealer sends",
            "Memory");
     print_cost("setup", setup, (mpc_cost){0});
-    print_cost("run", all, setup);
+    print_cost("run", party_own_cost(fed->party), setup);
     return true;
 }
 

@@ -12,13 +12,16 @@ enum { LOST = -1 };
 
 typedef struct {
     int64_t rows;
-    int64_t *pitches; /* by place in the walk */
+    /* By place in the walk. A node that does not depend on the rows may still be laid over them, as
+     * a broadcast bias is. Then it must repeat at some pitch, or rows would differ by position. */
+    int64_t *pitches, *repeats;
 } tracer;
 
 /* An operand and its result, seen as arrays whose axes correspond. */
 typedef struct {
     tacit_shape operand, result;
     int64_t leads_to[TACIT_MAX_RANK];
+    bool makes_middle; /* the result's axis 1 is new */
 } axis_map;
 
 static int64_t axis_stride(const tacit_shape *shape, int64_t axis) {
@@ -36,7 +39,7 @@ static int64_t axis_of_rows(const tacit_shape *shape, int64_t pitch, int64_t row
 }
 
 static axis_map map_broadcast(tacit_shape operand, tacit_shape result) {
-    axis_map map = {operand, result, {0}};
+    axis_map map = {operand, result, {0}, false};
     for (int64_t axis = 0; axis < operand.rank; axis++) {
         map.leads_to[axis] = axis + result.rank - operand.rank;
     }
@@ -58,16 +61,19 @@ static axis_map map_matmul(const matmul_shape *product, bool left) {
     int64_t kept_axis = left ? 1 : 2;
     tacit_shape result = TACIT_SHAPE(product->batch, product->rows, product->columns);
     if (left ? product->left_transposed : !product->right_transposed) {
-        return (axis_map){TACIT_SHAPE(batch, product->depth, kept), result, {0, LOST, kept_axis}};
+        return (axis_map){
+            TACIT_SHAPE(batch, product->depth, kept), result, {0, LOST, kept_axis}, false};
     }
-    return (axis_map){TACIT_SHAPE(batch, kept, product->depth), result, {0, kept_axis, LOST}};
+    return (axis_map){
+        TACIT_SHAPE(batch, kept, product->depth), result, {0, kept_axis, LOST}, false};
 }
 
 /* For an operation that keeps what lies outside and inside the part that it works on. */
 static axis_map map_around(int64_t outer, int64_t inner, int64_t from, int64_t to) {
     return (axis_map){TACIT_SHAPE(outer, from / outer / inner, inner),
                       TACIT_SHAPE(outer, to / outer / inner, inner),
-                      {0, LOST, 2}};
+                      {0, LOST, 2},
+                      true};
 }
 
 /* The result is not empty. */
@@ -135,38 +141,6 @@ static int64_t pitch_of_view(const node_spec *spec, int64_t pitch, int64_t rows)
     return lowest >= 0 && highest < pitch ? result : MIXED;
 }
 
-/* Whether a node that does not depend on the rows, laid over them at `pitch`, gives each the same.
- */
-static bool same_for_every_row(const graph_node *node, int64_t pitch, int64_t rows) {
-    while ((node->spec.op == OP_RESHAPE || node->spec.op == OP_RESCALE) && node->input_count) {
-        node = node->inputs[0];
-    }
-    if (node->spec.op == OP_VIEW) {
-        int64_t axis = axis_of_rows(&node->spec.shape, pitch, rows);
-        return axis != LOST && node->spec.view.strides[axis] == 0;
-    }
-    int64_t count = node->exact ? shape_count(&node->spec.shape) : 0;
-    for (int64_t i = 0; i < count; i++) {
-        if (i / pitch % rows != 0 && node->exact[i] != node->exact[i - pitch]) {
-            return false;
-        }
-    }
-    return node->exact != NULL;
-}
-
-static bool treats_rows_alike(const graph_node *operand, const axis_map *map, int64_t pitch,
-                              int64_t rows) {
-    int64_t result_axis = axis_of_rows(&map->result, pitch, rows);
-    for (int64_t axis = 0; axis < map->operand.rank; axis++) {
-        if (map->leads_to[axis] == result_axis && map->operand.dims[axis] > 1) {
-            int64_t own_pitch =
-                pitch / axis_stride(&map->result, result_axis) * axis_stride(&map->operand, axis);
-            return own_pitch == 0 || same_for_every_row(operand, own_pitch, rows);
-        }
-    }
-    return true;
-}
-
 static int64_t pitch_of_node(const tracer *trace, const graph_node *node) {
     int64_t pitch = NO_ROWS;
     if (shape_count(&node->spec.shape) == 0) {
@@ -184,13 +158,74 @@ static int64_t pitch_of_node(const tracer *trace, const graph_node *node) {
             pitch = pitch == NO_ROWS || pitch == given ? given : MIXED;
         }
     }
-    for (int32_t i = 0; pitch > 0 && i < node->input_count; i++) {
-        if (trace->pitches[node->inputs[i]->place] == NO_ROWS) {
-            axis_map map = map_operand(node, i);
-            pitch = treats_rows_alike(node->inputs[i], &map, pitch, trace->rows) ? pitch : MIXED;
+    return pitch;
+}
+
+static bool demand_repeat(const tracer *trace, const graph_node *node, int64_t pitch) {
+    int64_t *repeat = &trace->repeats[node->place];
+    *repeat = *repeat ? *repeat : pitch;
+    return *repeat == pitch || pitch == 0;
+}
+
+static bool values_repeat(const graph_node *node, int64_t pitch, int64_t rows) {
+    int64_t count = node->exact ? shape_count(&node->spec.shape) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (i / pitch % rows != 0 && node->exact[i] != node->exact[i - pitch]) {
+            return false;
         }
     }
-    return pitch;
+    return node->exact != NULL;
+}
+
+static bool view_repeats(const tracer *trace, const graph_node *node, int64_t pitch) {
+    const node_spec *spec = &node->spec;
+    int64_t axis = axis_of_rows(&spec->shape, pitch, trace->rows);
+    if (axis == LOST) {
+        return false;
+    }
+    int64_t source = pitch / axis_stride(&spec->shape, axis) * spec->view.strides[axis];
+    return source == 0 || (source > 0 && pitch_of_view(spec, source, trace->rows) == pitch &&
+                           demand_repeat(trace, node->inputs[0], source));
+}
+
+static bool operand_repeats(const tracer *trace, const graph_node *node, int32_t index,
+                            int64_t pitch) {
+    axis_map map = map_operand(node, index);
+    int64_t result_axis = axis_of_rows(&map.result, pitch, trace->rows);
+    bool rows_come_from_elsewhere = trace->pitches[node->place] > 0;
+    if (result_axis == LOST || (map.makes_middle && result_axis == 1)) {
+        return rows_come_from_elsewhere;
+    }
+    for (int64_t axis = 0; axis < map.operand.rank; axis++) {
+        if (map.leads_to[axis] == result_axis && map.operand.dims[axis] > 1) {
+            return demand_repeat(trace, node->inputs[index],
+                                 pitch / axis_stride(&map.result, result_axis) *
+                                     axis_stride(&map.operand, axis));
+        }
+    }
+    return true;
+}
+
+/* Passes the demand to repeat back to the operands that do not depend on the rows. */
+static bool treats_rows_alike(const tracer *trace, const graph_node *node) {
+    int64_t own = trace->pitches[node->place];
+    int64_t pitch = own ? own : trace->repeats[node->place];
+    if (pitch <= 0 || (own && node->spec.op == OP_VIEW)) {
+        return true;
+    }
+    if (node->input_count == 0) {
+        return own || values_repeat(node, pitch, trace->rows);
+    }
+    if (node->spec.op == OP_VIEW) {
+        return view_repeats(trace, node, pitch);
+    }
+    for (int32_t i = 0; i < node->input_count; i++) {
+        if (trace->pitches[node->inputs[i]->place] == NO_ROWS &&
+            !operand_repeats(trace, node, i, pitch)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Leaves out whatever may grow with the rows without changing any row's result. */
@@ -258,7 +293,7 @@ static bool holds_own_rows(const tracer *trace, const graph_node *output) {
     int64_t pitch = trace->pitches[output->place];
     int64_t wanted = pitch_of_whole_rows(output, trace->rows);
     return trace->rows == 1 || pitch == wanted ||
-           (pitch == NO_ROWS && same_for_every_row(output, wanted, trace->rows));
+           (pitch == NO_ROWS && demand_repeat(trace, output, wanted));
 }
 
 row_flow row_flow_trace(const tacit_tensor *inputs, size_t input_count, const tacit_tensor *outputs,
@@ -268,9 +303,10 @@ row_flow row_flow_trace(const tacit_tensor *inputs, size_t input_count, const ta
     graph_walk walk = {0};
     tracer trace = {.rows = rows};
     if (walk_tensors(&walk, inputs, input_count) && walk_tensors(&walk, outputs, output_count)) {
-        trace.pitches = calloc((size_t)walk.count + 1, sizeof *trace.pitches);
+        trace.pitches = calloc(2 * (size_t)walk.count + 1, sizeof *trace.pitches);
     }
     if (trace.pitches) {
+        trace.repeats = trace.pitches + walk.count;
         for (size_t i = 0; i < input_count; i++) {
             const graph_node *input = node_of(inputs[i]);
             trace.pitches[input->place] = pitch_of_whole_rows(input, rows);
@@ -282,6 +318,9 @@ row_flow row_flow_trace(const tacit_tensor *inputs, size_t input_count, const ta
         flow = trace_walk(&trace, &walk);
         for (size_t i = 0; i < output_count; i++) {
             flow.apart = flow.apart && holds_own_rows(&trace, node_of(outputs[i]));
+        }
+        for (int32_t place = walk.count - 1; rows > 1 && place >= 0; place--) {
+            flow.apart = flow.apart && treats_rows_alike(&trace, walk.items[place]);
         }
     } else {
         error_no_memory(party_error(party));

@@ -101,6 +101,8 @@ def row_treatments(rows):
     save_model("rows", nodes, [port("x", ["batch", 4])], outputs, stored)
     for name, values in results("rows", x=rows).items():
         np.save(FOLDER / f"rows_{name}", values)
+    by_position = [node("Add", "x offsets", "y")], [port("x", [2, 4])], [port("y", [2, 4])]
+    save_model("offset_batch2", *by_position, {"offsets": np.float32([[1], [2]])})
     save_model("centre_batch2", nodes[:2], [port("x", [2, 4])], [port("centred", [2, 4])], {})
 
 

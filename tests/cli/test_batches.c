@@ -2,7 +2,7 @@
 
 #include "tests/cli/command.h"
 
-TestSuite(batches, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+TestSuite(batches, .init = scratch_enter, .fini = scratch_leave, .timeout = 60);
 
 #define REPORTED "infer --output y.npy@1 --report report.json "
 
@@ -58,6 +58,7 @@ Test(batches, a_fixed_batch_refuses_what_it_cannot_split) {
     run_failing(REPORTED "--model %/cnn_batch2.onnx@0 --input x.npy@1", 1,
                 "has shape [3, 1, 8, 8], but the model takes [2, 1, 8, 8] or a multiple");
     run_failing(REPORTED "--model %/centre_batch2.onnx@0 --input %/rows.npy@1", 1, "it mixes rows");
+    run_failing(REPORTED "--model %/offset_batch2.onnx@0 --input %/rows.npy@1", 1, "it mixes rows");
 }
 
 Test(batches, no_rows_give_no_rows) {

@@ -7,7 +7,7 @@
 
 #include "tests/cli/command.h"
 
-TestSuite(failures, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+TestSuite(failures, .init = scratch_enter, .fini = scratch_leave, .timeout = 60);
 
 #define OUTPUTS "--output y.npy@1 --report report.json "
 
@@ -27,14 +27,14 @@ static pid_t child_named(pid_t parent, const char *name) {
     return 0;
 }
 
-/* The size of the process's open file whose path holds `part`, or -1. */
+/* The size of the process's open scratch file whose path holds `part`, or -1. */
 static off_t open_file_size(pid_t pid, const char *part) {
     for (int fd = 0; fd < 128; fd++) {
         char link[64], target[1024] = "";
         snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
         struct stat status;
-        if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, part) &&
-            stat(link, &status) == 0) {
+        if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, "/scratch-") &&
+            strstr(target, part) && stat(link, &status) == 0) {
             return status.st_size;
         }
     }
@@ -47,7 +47,9 @@ static running_command start_long_run(const char *options) {
     write_file("y.npy", "earlier", 7);
     running_command command =
         command_start(line_of(CLASSIFY OUTPUTS "--input x.npy@1 --batch 1", "%s", options), -1);
+    time_t start = time(NULL);
     while (open_file_size(child_named(command.pid, "tacit-party-1"), "(deleted)") <= 128) {
+        cr_assert_lt(time(NULL) - start, 30, "the run did not get going");
         usleep(10000);
     }
     return command;

@@ -6,7 +6,7 @@
 
 #include "tests/cli/command.h"
 
-TestSuite(infer, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+TestSuite(infer, .init = scratch_enter, .fini = scratch_leave, .timeout = 60);
 
 #define IMAGES CLASSIFY "--input %/images.npy@1 "
 #define LOGITS FIXTURES "logits.npy"

@@ -2,7 +2,7 @@
 
 #include "tests/cli/command.h"
 
-TestSuite(inspect, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+TestSuite(inspect, .init = scratch_enter, .fini = scratch_leave, .timeout = 60);
 
 Test(inspect, lists_ports_operators_and_public_values) {
     outcome result = run_ok("inspect %/cnn.onnx");

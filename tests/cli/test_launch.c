@@ -2,7 +2,7 @@
 
 #include "tests/cli/command.h"
 
-TestSuite(launch, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+TestSuite(launch, .init = scratch_enter, .fini = scratch_leave, .timeout = 60);
 
 Test(launch, runs_one_copy_for_each_party) {
     outcome result = run_ok("launch --parties 3 --threads 1 -- GUEST --help");

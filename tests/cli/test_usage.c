@@ -2,7 +2,7 @@
 
 #include "tests/cli/command.h"
 
-TestSuite(usage, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+TestSuite(usage, .init = scratch_enter, .fini = scratch_leave, .timeout = 60);
 
 #define WHOLE_LINE "infer --model m@0 --input x@1 --output y@1 "
 
