@@ -1,0 +1,42 @@
+protocol_sources = files(
+  'test_agreement.c',
+  'test_costs.c',
+  'test_dealer.c',
+  'test_joining.c',
+  'test_resources.c',
+  'test_secrecy.c',
+  'test_steps.c',
+  'wiretap.c',
+)
+
+compilers = {
+  'gcc': find_program('gcc', required: false),
+  'clang': find_program('clang', required: false),
+}
+both_compilers = compilers['gcc'].found() and compilers['clang'].found()
+foreach name, compiler : both_compilers ? compilers : {}
+  protocol_sources += custom_target(
+    input: 'nested_calls.c',
+    output: 'nested_calls_by_@0@.o'.format(name),
+    command: [
+      compiler,
+      '-DNESTED_CALLS=nested_calls_by_' + name,
+      '-I' + meson.project_source_root(),
+      '-I' + meson.project_source_root() / 'include',
+      ['-fPIC', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    ],
+  )
+endforeach
+
+wrapped = []
+foreach name : ['links_receive', 'links_wait_readable', 'device_open', 'malloc', 'calloc', 'realloc']
+  wrapped += '-Wl,--wrap=' + name
+endforeach
+
+suites += {
+  'protocols': {
+    'sources': protocol_sources,
+    'c_args': both_compilers ? ['-DHAVE_BOTH_COMPILERS'] : [],
+    'dependencies': [parties_dep, declare_dependency(link_args: wrapped)],
+  },
+}

@@ -73,19 +73,23 @@ static void write_answer(answer_sheet *sheet, tacit_tensor x, answer entry) {
     }
 }
 
-static void check_answers(party_program *program, uint32_t frac_bits) {
-    static const int counts[] = {SIMULATED(2), 2, 3, 5, TACIT_MAX_PARTIES};
-    for (size_t k = 0; k < COUNT_OF(counts); k++) {
-        answer_sheet sheet = {0};
-        run_parties_ok(counts[k], TACIT_OPTIONS(.frac_bits = frac_bits), program, &sheet);
-        cr_assert_gt(sheet.count, 0);
-        for (const answer *entry = sheet.answers; entry < sheet.answers + sheet.count; entry++) {
-            for (size_t i = 0; i < entry->count; i++) {
-                cr_expect_leq(fabs(entry->found[i] - entry->expected[i]), entry->tolerance,
-                              "line %d, %d parties: %.7f is not %.7f", entry->line, counts[k],
-                              entry->found[i], entry->expected[i]);
-            }
+static void check_answers_of(int parties, party_program *program, uint32_t frac_bits) {
+    answer_sheet sheet = {0};
+    run_parties_ok(parties, TACIT_OPTIONS(.frac_bits = frac_bits), program, &sheet);
+    cr_assert_gt(sheet.count, 0);
+    for (const answer *entry = sheet.answers; entry < sheet.answers + sheet.count; entry++) {
+        for (size_t i = 0; i < entry->count; i++) {
+            cr_expect_leq(fabs(entry->found[i] - entry->expected[i]), entry->tolerance,
+                          "line %d, %d parties: %.7f is not %.7f", entry->line, parties,
+                          entry->found[i], entry->expected[i]);
         }
+    }
+}
+
+static void check_answers(party_program *program, uint32_t frac_bits) {
+    check_answers_of(SIMULATED(2), program, frac_bits);
+    for (size_t k = 0; k < COUNT_OF(party_counts); k++) {
+        check_answers_of(party_counts[k], program, frac_bits);
     }
 }
 
@@ -127,6 +131,10 @@ static void use_extremes(tacit_party *p, void *context) {
 
 Test(numbers, the_largest_and_smallest_values_work) {
     check_answers(use_extremes, 16);
+}
+
+Test(numbers, sixteen_parties_work) {
+    check_answers_of(TACIT_MAX_PARTIES, use_extremes, 16);
 }
 
 static void scale_a_comparison(tacit_party *p, void *context) {

@@ -1,0 +1,136 @@
+/* Parties that do not run the same computation. */
+#include <criterion/criterion.h>
+#include <unistd.h>
+
+#include "tests/protocols/nested_calls.h"
+#include "tests/protocols/wiretap.h"
+#include "tests/support/tensors.h"
+
+#define ELEMENTS 1000
+
+typedef enum {
+    OPERATION,
+    TENSOR,
+    INDICES,
+    SHAPE,
+    CONSTANT,
+    RECIPIENT,
+    KEEPING,
+    EARLIER_RESULT,
+    SYNC,
+} difference;
+
+static const char *const expected_words[] = {
+    [OPERATION] = "party 0 has add [1000] where party 2 has sub [1000]",
+    [TENSOR] = "input 'salary' [1000] where party 2 has party 0's input 'bonus'",
+    [INDICES] = "parties 0 and 2 disagree about public values for take [2]",
+    [SHAPE] = "party 0 has reshape [10, 100] where party 2 has reshape [100, 10]",
+    [CONSTANT] = "disagree about public values for scalar",
+    [RECIPIENT] = "an opening to party 0 of relu [1000] where party 2 has an opening to all",
+    [KEEPING] = "disagree about add [1000]",
+    [EARLIER_RESULT] = "disagree about an earlier relu [1000]",
+    [SYNC] = "party 2 has a call to tacit_sync",
+};
+
+typedef struct {
+    difference kind;
+    transcript received[3];
+} dispute;
+
+static void disagree(tacit_party *p, void *context) {
+    dispute *d = context;
+    double values[ELEMENTS] = {0};
+    bool odd[SYNC + 1] = {false};
+    odd[d->kind] = tacit_rank(p) == 2;
+    tacit_tensor salary = tacit_input(p, "salary", 0, TACIT_SHAPE(ELEMENTS), values);
+    tacit_tensor bonus = tacit_input(p, "bonus", 0, TACIT_SHAPE(ELEMENTS), values);
+    tacit_tensor x = (odd[OPERATION] ? tacit_sub : tacit_add)(odd[TENSOR] ? bonus : salary,
+                                                              private_number(p, 1, 1));
+    if (odd[KEEPING]) {
+        tacit_keep(x);
+    } else if (d->kind == INDICES) {
+        x = tacit_take(x, 0, (int64_t[]){0, odd[INDICES] ? 1 : 2}, 2);
+    } else if (d->kind == SHAPE) {
+        x = tacit_reshape(x, TACIT_SHAPE(odd[SHAPE] ? 100 : 10, -1));
+    } else if (d->kind == CONSTANT) {
+        x = tacit_add(x, tacit_scalar(p, odd[CONSTANT]));
+    } else if (d->kind == EARLIER_RESULT) {
+        tacit_tensor twins[] = {tacit_relu(x), tacit_relu(tacit_neg(x))};
+        x = tacit_eval(twins, 2) == TACIT_OK ? twins[odd[EARLIER_RESULT]] : x;
+    }
+    wiretap(&d->received[tacit_rank(p)]);
+    if (!odd[SYNC] && tacit_open(tacit_relu(x), odd[RECIPIENT] ? TACIT_ALL : 0, values,
+                                 tacit_count(x)) == TACIT_OK) {
+        abort();
+    }
+}
+
+TestSuite(agreement, .timeout = 60);
+
+Test(agreement, every_process_names_the_difference_before_a_share_moves) {
+    for (difference kind = OPERATION; kind <= SYNC; kind++) {
+        dispute d = {.kind = kind};
+        run_outcome outcome = run_parties(3, NULL, disagree, &d);
+        for (int rank = 0; rank <= 3; rank++) {
+            const char *message = rank < 3 ? outcome.parties[rank].message : outcome.dealer.message;
+            cr_expect(strstr(message, expected_words[kind]), "%d at %d: %s", kind, rank, message);
+        }
+        for (int rank = 0; rank < 3; rank++) {
+            for (int32_t m = 0; m < d.received[rank].count; m++) {
+                cr_expect_lt(d.received[rank].items[m].size, ELEMENTS);
+            }
+            transcript_free(&d.received[rank]);
+        }
+    }
+}
+
+static void open_after_a_pause(tacit_party *p, void *context) {
+    double *value = context;
+    if (tacit_rank(p) == 1) {
+        sleep(2);
+    }
+    open_to_first(SHARED(p, 7), value);
+}
+
+Test(agreement, a_busy_peer_is_waited_for_until_the_longer_deadline) {
+    double value = 0;
+    run_parties_ok(2, TACIT_OPTIONS(.timeout_seconds = 1), open_after_a_pause, &value);
+    cr_expect_eq(value, 7);
+    run_outcome outcome =
+        run_parties(2, TACIT_OPTIONS(.busy_timeout_seconds = 0.5), open_after_a_pause, &value);
+    cr_expect_eq(outcome.parties[0].status, TACIT_LINK_FAILED);
+    cr_expect(strstr(outcome.parties[0].message, "party 1"), "%s", outcome.parties[0].message);
+}
+
+static void record_in_either_order(tacit_party *p, void *context) {
+    tacit_tensor halves[2];
+    for (int i = 0; i < 2; i++) {
+        int half = tacit_rank(p) == 0 ? i : 1 - i;
+        const char *name = half ? "second" : "first";
+        tacit_tensor own = tacit_input(p, name, 0, TACIT_SCALAR, &(double){2 + half});
+        halves[half] = tacit_mul(own, tacit_input(p, name, 1, TACIT_SCALAR, &(double){5 + half}));
+    }
+    open_to_first(tacit_sub(halves[0], halves[1]), context);
+}
+
+Test(agreement, the_order_of_recording_does_not_matter) {
+    double value = 0;
+    run_parties_ok(2, NULL, record_in_either_order, &value);
+    cr_expect_eq(value, 2 * 5 - 3 * 6);
+}
+
+#ifdef HAVE_BOTH_COMPILERS
+static void mix_compilers(tacit_party *p, void *context) {
+    open_to_first(tacit_rank(p) == 0 ? nested_calls_by_gcc(p) : nested_calls_by_clang(p), context);
+}
+#endif
+
+Test(agreement, gcc_and_clang_parties_work_together) {
+#ifdef HAVE_BOTH_COMPILERS
+    double value = 0;
+    run_parties_ok(2, NULL, mix_compilers, &value);
+    cr_expect_eq(value, -29);
+#else
+    cr_skip_test("needs both gcc and clang");
+#endif
+}

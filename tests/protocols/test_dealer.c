@@ -1,0 +1,55 @@
+/* The dealer's own checks, tried with parties that misuse the runtime. */
+#include <criterion/criterion.h>
+
+#include "protocols/correlation.h"
+#include "src/tensor/party.h"
+#include "tests/support/tensors.h"
+
+typedef enum { DIFFERENT_LISTS, UNKNOWN_KIND, HUGE, STRANGER, OVERLAP, REPLAY } misuse;
+
+static const char *const expected_words[] = {
+    [DIFFERENT_LISTS] = "party 1 asked the dealer for other randomness",
+    [UNKNOWN_KIND] = "not on the menu",
+    [HUGE] = "not on the menu",
+    [STRANGER] = "not on the menu",
+    [OVERLAP] = "randomness twice",
+    [REPLAY] = "randomness twice",
+};
+
+static void misuse_dealer(tacit_party *p, void *context) {
+    misuse kind = *(misuse *)context;
+    mpc_session *session = &p->session;
+    if (kind == REPLAY) {
+        open_to_first(tacit_relu(SHARED(p, 1)), &(double){0});
+    }
+    mpc_request requests[2];
+    memset(requests, 0, sizeof requests);
+    for (uint64_t i = 0; i < 2; i++) {
+        requests[i].kind = kind == UNKNOWN_KIND ? 99 : CORRELATION_BIT_WORDS;
+        requests[i].element.elements = kind == HUGE ? INT64_MAX : 16;
+        requests[i].masks[0] = (stream_range){0, 3};
+        requests[i].result =
+            (stream_range){8 + i * (kind == OVERLAP ? 8 : 16), kind == STRANGER ? 7 : 3};
+    }
+    requests[0].corrected = kind == DIFFERENT_LISTS ? session->rank : 0;
+    request_list_header header = {2, digest_of(requests, sizeof requests)};
+    uint64_t word = 0;
+    if (links_post(session->links, 2, &header, sizeof header, &session->error) &&
+        (session->rank != 0 ||
+         links_post(session->links, 2, requests, sizeof requests, &session->error))) {
+        links_receive(session->links, 2, &word, sizeof word, &session->error);
+    }
+}
+
+TestSuite(dealer, .timeout = 60);
+
+Test(dealer, refuses_what_honest_parties_would_never_ask) {
+    for (misuse kind = DIFFERENT_LISTS; kind <= REPLAY; kind++) {
+        run_outcome outcome = run_parties(2, NULL, misuse_dealer, &kind);
+        const char *messages[] = {outcome.dealer.message, outcome.parties[0].message,
+                                  outcome.parties[1].message};
+        for (size_t i = 0; i < COUNT_OF(messages); i++) {
+            cr_expect(strstr(messages[i], expected_words[kind]), "%d: %s", kind, messages[i]);
+        }
+    }
+}

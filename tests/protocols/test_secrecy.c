@@ -1,0 +1,201 @@
+/* What right answers cannot show: that the messages say nothing about the inputs. */
+#include <criterion/criterion.h>
+#include <math.h>
+
+#include "tests/protocols/wiretap.h"
+#include "tests/support/tensors.h"
+
+#define SIDE 192
+#define ELEMENTS ((int64_t)SIDE * SIDE) /* more than one piece */
+/* Digests and headers are shorter than this, and every message of a protocol here is longer. */
+#define SHORTEST_PROTOCOL_BYTES 512
+
+typedef struct {
+    double input;
+    transcript received[TACIT_MAX_PARTIES];
+} eavesdropper;
+
+static void free_transcripts(eavesdropper *tap) {
+    for (int rank = 0; rank < TACIT_MAX_PARTIES; rank++) {
+        transcript_free(&tap->received[rank]);
+    }
+}
+
+static tacit_tensor square(tacit_party *p, int owner, double value) {
+    return tacit_reshape(filled(p, owner, ELEMENTS, value), TACIT_SHAPE(SIDE, SIDE));
+}
+
+/* Three times over, so that cached plans and kept masks are tapped too. */
+static void use_every_protocol(tacit_party *p, void *context) {
+    eavesdropper *tap = context;
+    int last = tacit_parties(p) - 1;
+    tacit_tensor kept_private = tacit_keep(square(p, 0, tap->input));
+    tacit_tensor kept_shared = tacit_keep(square(p, TACIT_SHARED, tap->input));
+    double *values = calloc(2 * ELEMENTS, sizeof *values);
+    wiretap(&tap->received[tacit_rank(p)]);
+    for (int run = 0; run < 3; run++) {
+        tacit_scope scope = tacit_scope_begin(p);
+        tacit_tensor x = square(p, TACIT_SHARED, tap->input);
+        tacit_tensor product = tacit_mul(x, kept_shared);
+        tacit_tensor results[] = {
+            tacit_relu(product),
+            tacit_clip(tacit_mul(square(p, last, tap->input), kept_private), 0, 6),
+            tacit_where(tacit_eq(x, product), x, kept_shared),
+            tacit_matmul(square(p, TACIT_SHARED, tap->input), kept_private),
+            tacit_matmul(x, square(p, last, tap->input)),
+            tacit_maximum(x, kept_private),
+        };
+        tacit_tensor total = x;
+        for (size_t i = 0; i < COUNT_OF(results); i++) {
+            total = tacit_add(total, results[i]);
+        }
+        tacit_opening openings[] = {{total, TACIT_ALL, values, ELEMENTS},
+                                    {x, last, values + ELEMENTS, ELEMENTS}};
+        if (tacit_open_many(openings, 2) == TACIT_OK) {
+            tacit_scope_end(scope);
+        }
+    }
+    wiretap(NULL);
+    free(values);
+}
+
+/* Seven standard deviations: a fair run fails once in about 10^6. */
+static bool looks_uniform(const tapped_message *message) {
+    size_t words = message->size / 8;
+    size_t ones[64] = {0};
+    for (size_t i = 0; i < words; i++) {
+        for (int bit = 0; bit < 64; bit++) {
+            ones[bit] += message->words[i] >> bit & 1;
+        }
+    }
+    bool uniform = true;
+    for (int bit = 0; bit < 64; bit++) {
+        uniform =
+            uniform && fabs((double)ones[bit] - (double)words / 2) < 3.5 * sqrt((double)words);
+    }
+    return uniform;
+}
+
+static int compare_words(const void *a, const void *b) {
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* With constant inputs, a mask that is used twice shows as a word that repeats. Every 8th word of
+ * each message will do, since stream positions are multiples of 8. */
+static size_t repeated_words(const transcript *const runs[2]) {
+    ARRAY(uint64_t) words = {0};
+    bool stored = true;
+    for (int run = 0; run < 2; run++) {
+        for (int32_t m = 0; m < runs[run]->count; m++) {
+            const tapped_message *message = &runs[run]->items[m];
+            for (size_t i = 0; message->size >= SHORTEST_PROTOCOL_BYTES && i < message->size / 8;
+                 i += 8) {
+                stored = stored && ARRAY_PUSH(words, message->words[i]);
+            }
+        }
+    }
+    cr_assert(stored && words.items);
+    qsort(words.items, (size_t)words.count, sizeof *words.items, compare_words);
+    size_t repeats = 0;
+    for (int32_t i = 1; i < words.count; i++) {
+        repeats += words.items[i] == words.items[i - 1];
+    }
+    free(words.items);
+    return repeats;
+}
+
+static void check_transcripts(int parties) {
+    eavesdropper taps[2] = {{.input = 0}, {.input = 1}};
+    transcript dealer[2] = {{0}};
+    for (int i = 0; i < 2; i++) {
+        wiretap_dealer(&dealer[i]);
+        run_parties_ok(parties, NULL, use_every_protocol, &taps[i]);
+    }
+    for (int rank = 0; rank < parties; rank++) {
+        const transcript *runs[2] = {&taps[0].received[rank], &taps[1].received[rank]};
+        cr_assert_gt(runs[0]->count, 100);
+        cr_assert_eq(runs[0]->count, runs[1]->count);
+        for (int32_t m = 0; m < runs[0]->count; m++) {
+            const tapped_message *zeros = &runs[0]->items[m];
+            const tapped_message *ones = &runs[1]->items[m];
+            cr_assert(zeros->peer == ones->peer && zeros->size == ones->size);
+            cr_assert(zeros->size < SHORTEST_PROTOCOL_BYTES
+                          ? memcmp(zeros->words, ones->words, zeros->size) == 0
+                          : looks_uniform(zeros) && looks_uniform(ones),
+                      "message %d of %zu bytes from %d to %d", m, zeros->size, zeros->peer, rank);
+        }
+        cr_expect_eq(repeated_words(runs), 0);
+    }
+    cr_assert(dealer[0].count > 0 && dealer[0].count == dealer[1].count);
+    for (int32_t m = 0; m < dealer[0].count; m++) {
+        const tapped_message *seen[2] = {&dealer[0].items[m], &dealer[1].items[m]};
+        cr_assert(seen[0]->size == seen[1]->size &&
+                      memcmp(seen[0]->words, seen[1]->words, seen[0]->size) == 0,
+                  "what the dealer gets must not depend on the inputs");
+    }
+    for (int i = 0; i < 2; i++) {
+        free_transcripts(&taps[i]);
+        transcript_free(&dealer[i]);
+    }
+}
+
+TestSuite(secrecy, .timeout = 180);
+
+Test(secrecy, two_parties_receive_only_fresh_uniform_words) {
+    check_transcripts(2);
+}
+
+Test(secrecy, three_parties_receive_only_fresh_uniform_words) {
+    check_transcripts(3);
+}
+
+Test(secrecy, five_parties_receive_only_fresh_uniform_words) {
+    check_transcripts(5);
+}
+
+static void open_to_party_zero(tacit_party *p, void *context) {
+    eavesdropper *tap = context;
+    tacit_tensor sum = filled(p, 1, ELEMENTS, 2);
+    if (tap->input != 0) {
+        sum = tacit_add(tacit_add(filled(p, 0, ELEMENTS, 1), sum), filled(p, 2, ELEMENTS, 3));
+    }
+    double *values = calloc(ELEMENTS, sizeof *values);
+    wiretap(&tap->received[tacit_rank(p)]);
+    open_to_first(sum, values);
+    wiretap(NULL);
+    free(values);
+}
+
+/* Counts a party's long messages that look uniform, and those that do not. */
+static void tally(const transcript *messages, int counts[2]) {
+    for (int32_t m = 0; m < messages->count; m++) {
+        if (messages->items[m].size >= SHORTEST_PROTOCOL_BYTES) {
+            counts[looks_uniform(&messages->items[m])]++;
+        }
+    }
+}
+
+Test(secrecy, opening_a_sum_of_inputs_hides_each_and_tells_only_the_recipient) {
+    eavesdropper tap = {.input = 1};
+    run_parties_ok(3, NULL, open_to_party_zero, &tap);
+    int recipient[2] = {0};
+    int others[2] = {0};
+    tally(&tap.received[0], recipient);
+    tally(&tap.received[1], others);
+    tally(&tap.received[2], others);
+    cr_expect(recipient[0] == 0 && recipient[1] >= 2);
+    cr_expect_eq(others[0] + others[1], 0);
+    free_transcripts(&tap);
+}
+
+/* The control: a private tensor that is opened travels as it is, and the tap must notice. */
+Test(secrecy, the_wiretap_would_notice_a_value_in_the_clear) {
+    eavesdropper tap = {.input = 0};
+    run_parties_ok(3, NULL, open_to_party_zero, &tap);
+    int recipient[2] = {0};
+    tally(&tap.received[0], recipient);
+    cr_expect(recipient[0] > 0 && recipient[1] == 0);
+    cr_expect_gt(repeated_words((const transcript *[]){&tap.received[0], &tap.received[1]}), 0);
+    free_transcripts(&tap);
+}
