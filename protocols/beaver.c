@@ -23,7 +23,7 @@ bool describe_product(const mpc_request *request, correlation *described) {
 }
 
 /* x minus a mask, at `audience` and perhaps others. */
-static masked_form masked_for(lowering *l, value *x, mpc_ranks audience) {
+static masked_form masked_for(lowering *l, mpc_value *x, mpc_ranks audience) {
     mpc_ranks holders = x->words.where;
     if (x->known == KNOWN_TO_ONE) {
         audience = l->everyone & ~holders;
@@ -61,7 +61,7 @@ static masked_form without_mask_at(lowering *l, masked_form form, mpc_ranks owne
 }
 
 static plan_span multiply_secrets(lowering *l, const mpc_product *product, int64_t count,
-                                  value *operands[2]) {
+                                  mpc_value *operands[2]) {
     int y = operands[1]->known == KNOWN_TO_ONE || operands[0]->known != KNOWN_TO_ONE;
     int x = 1 - y;
     bool y_private = operands[y]->known == KNOWN_TO_ONE;
@@ -95,12 +95,13 @@ static plan_span multiply_secrets(lowering *l, const mpc_product *product, int64
     return out;
 }
 
-static bool selects(const value *bits, const value *x, int64_t count) {
+static bool selects(const mpc_value *bits, const mpc_value *x, int64_t count) {
     return bits->has_bits && x->known == KNOWN_TO_NONE && bits->words.words == count &&
            x->words.words == count;
 }
 
-value *lower_product(lowering *l, const mpc_product *product, value *left, value *right) {
+mpc_value *lower_product(lowering *l, const mpc_product *product, mpc_value *left,
+                         mpc_value *right) {
     product_sizes sizes;
     product_measure(product, &sizes);
     if (product->kind == PRODUCT_ELEMENTWISE && selects(left, right, sizes.result)) {
@@ -115,10 +116,11 @@ value *lower_product(lowering *l, const mpc_product *product, value *left, value
     bool one_owner = left->known == KNOWN_TO_ONE && right->known == KNOWN_TO_ONE &&
                      left->words.where == right->words.where;
     if (left->known != KNOWN_TO_ALL && right->known != KNOWN_TO_ALL && !one_owner) {
-        plan_span words = multiply_secrets(l, product, sizes.result, (value *[]){left, right});
+        plan_span words = multiply_secrets(l, product, sizes.result, (mpc_value *[]){left, right});
         return value_of_words(l, words, KNOWN_TO_NONE, scale);
     }
-    value *result = value_like(l, left->known == KNOWN_TO_ALL ? right : left, sizes.result, scale);
+    mpc_value *result =
+        value_like(l, left->known == KNOWN_TO_ALL ? right : left, sizes.result, scale);
     plan_product(l->plan, product, result->words, left->words, right->words, false);
     return result;
 }

@@ -21,7 +21,7 @@ void describe_merge(element_settings settings, correlation *described) {
     described->step = planes_step(STEP_DEAL_MERGE, settings);
 }
 
-static void deal_tables(lowering *l, value *x, plan_mask mask) {
+static void deal_tables(lowering *l, mpc_value *x, plan_mask mask) {
     x->first_table_buffer = l->plan->buffers.count;
     FOR_PIECES (part, l, x) {
         element_settings settings = {.elements = part.count, .shift = surplus_bits(x)};
@@ -29,7 +29,7 @@ static void deal_tables(lowering *l, value *x, plan_mask mask) {
     }
 }
 
-static plan_span tables_of(const lowering *l, const value *x, piece part) {
+static plan_span tables_of(const lowering *l, const mpc_value *x, piece part) {
     return piece_buffer(l, x->first_table_buffer, part,
                         table_planes(surplus_bits(x)) * plane_words(part.count));
 }
@@ -51,7 +51,7 @@ static void merge_digits(lowering *l, element_settings settings, plan_span plane
               planes);
 }
 
-static value *compare_shares(lowering *l, value *x, int64_t threshold) {
+static mpc_value *compare_shares(lowering *l, mpc_value *x, int64_t threshold) {
     masked_form opening = opening_of(l, x);
     if (x->first_table_buffer == PLAN_NONE) {
         deal_tables(l, x, opening.mask);
@@ -74,7 +74,7 @@ static value *compare_shares(lowering *l, value *x, int64_t threshold) {
     return value_of_bits(l, x, result);
 }
 
-value *lower_above(lowering *l, value *x, int64_t threshold) {
+mpc_value *lower_above(lowering *l, mpc_value *x, int64_t threshold) {
     /* Comparing while truncating has room only for thresholds as small as the truncated value. */
     if (x->known != KNOWN_TO_NONE || llabs(threshold) >= (int64_t)1 << (62 - surplus_bits(x))) {
         x = lower_settle(l, x);
@@ -84,7 +84,7 @@ value *lower_above(lowering *l, value *x, int64_t threshold) {
             return x->comparisons[i].result;
         }
     }
-    value *result =
+    mpc_value *result =
         x->known == KNOWN_TO_NONE
             ? compare_shares(l, x, threshold)
             : clear_step(l, STEP_CLEAR_ABOVE, (element_settings){.threshold = threshold}, x, 0);

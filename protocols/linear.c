@@ -2,7 +2,7 @@
 #include "protocols/protocols.h"
 
 /* The holders of a result are those of its secret operands. */
-static void include_operand(value *result, const value *operand) {
+static void include_operand(mpc_value *result, const mpc_value *operand) {
     if (result->known == KNOWN_TO_ALL) {
         result->known = operand->known;
         result->words.where = operand->words.where;
@@ -16,17 +16,17 @@ static void include_operand(value *result, const value *operand) {
 }
 
 /* A public operand enters a secret result at one holder only. */
-static plan_span contribution(plan_span words, knowledge known, const value *result) {
+static plan_span contribution(plan_span words, knowledge known, const mpc_value *result) {
     bool once = known == KNOWN_TO_ALL && result->known != KNOWN_TO_ALL;
     return once ? span_only_at(words, ranks_lowest(result->words.where)) : words;
 }
 
-static uint64_t widening_factor(const value *x, int64_t scale) {
+static uint64_t widening_factor(const mpc_value *x, int64_t scale) {
     return (uint64_t)1 << (scale - x->scale);
 }
 
-static value *new_result(lowering *l, const node_spec *spec, const value *like) {
-    value *result = value_like(l, like, shape_count(&spec->shape), like->scale);
+static mpc_value *new_result(lowering *l, const node_spec *spec, const mpc_value *like) {
+    mpc_value *result = value_like(l, like, shape_count(&spec->shape), like->scale);
     result->settled_scale = spec->scale;
     return result;
 }
@@ -40,12 +40,12 @@ static mpc_step flat_copy_step(int64_t count) {
     return copy_step(&flat, shape_view(&flat, 1), shape_view(&flat, 1));
 }
 
-value *lower_add(lowering *l, const node_spec *spec, const value *const operands[2],
-                 const tacit_shape shapes[2], bool subtract) {
-    value combined = {.known = KNOWN_TO_ALL, .scale = spec->scale};
+mpc_value *lower_add(lowering *l, const node_spec *spec, const mpc_value *const operands[2],
+                     const tacit_shape shapes[2], bool subtract) {
+    mpc_value combined = {.known = KNOWN_TO_ALL, .scale = spec->scale};
     include_operand(&combined, operands[0]);
     include_operand(&combined, operands[1]);
-    value *result = new_result(l, spec, &combined);
+    mpc_value *result = new_result(l, spec, &combined);
     int64_t rank = spec->shape.rank;
     mpc_step step = strided_step(STEP_MIX, &spec->shape, shape_view(&spec->shape, rank),
                                  shape_view(&shapes[0], rank), shape_view(&shapes[1], rank));
@@ -58,43 +58,44 @@ value *lower_add(lowering *l, const node_spec *spec, const value *const operands
     return result;
 }
 
-value *lower_sum(lowering *l, const node_spec *spec, const value *x) {
-    value *result = new_result(l, spec, x);
+mpc_value *lower_sum(lowering *l, const node_spec *spec, const mpc_value *x) {
+    mpc_value *result = new_result(l, spec, x);
     PLAN_STEP(l->plan, axis_step(STEP_SUM, spec->axis), result->words, x->words);
     return result;
 }
 
-value *lower_take(lowering *l, const node_spec *spec, const value *x, const value *indices) {
-    value *result = new_result(l, spec, x);
+mpc_value *lower_take(lowering *l, const node_spec *spec, const mpc_value *x,
+                      const mpc_value *indices) {
+    mpc_value *result = new_result(l, spec, x);
     PLAN_STEP(l->plan, axis_step(STEP_TAKE, spec->axis), result->words, x->words, indices->words);
     return result;
 }
 
-value *lower_view(lowering *l, const node_spec *spec, const value *x) {
-    value *result = new_result(l, spec, x);
+mpc_value *lower_view(lowering *l, const node_spec *spec, const mpc_value *x) {
+    mpc_value *result = new_result(l, spec, x);
     step_view dense = shape_view(&spec->shape, spec->shape.rank);
     PLAN_STEP(l->plan, copy_step(&spec->shape, dense, spec->view), result->words, x->words);
     return result;
 }
 
-value *lower_widen(lowering *l, const value *x, int64_t scale) {
-    value *result = value_like(l, x, x->words.words, scale);
+mpc_value *lower_widen(lowering *l, const mpc_value *x, int64_t scale) {
+    mpc_value *result = value_like(l, x, x->words.words, scale);
     mpc_step step = flat_copy_step(x->words.words);
     step.strided.factors[0] = widening_factor(x, scale);
     PLAN_STEP(l->plan, step, result->words, x->words);
     return result;
 }
 
-value *lower_concat(lowering *l, const graph_node *node, value *const *values) {
+mpc_value *lower_concat(lowering *l, const graph_node *node, mpc_value *const *values) {
     const node_spec *spec = &node->spec;
-    value combined = {.known = KNOWN_TO_ALL, .scale = spec->scale};
+    mpc_value combined = {.known = KNOWN_TO_ALL, .scale = spec->scale};
     for (int32_t i = 0; i < node->input_count; i++) {
         include_operand(&combined, values[node->inputs[i]->place]);
     }
-    value *result = new_result(l, spec, &combined);
+    mpc_value *result = new_result(l, spec, &combined);
     step_view to = {.strides = {spec->axis.length * spec->axis.inner, 1}};
     for (int32_t i = 0; result->words.words > 0 && i < node->input_count; i++) {
-        const value *part = values[node->inputs[i]->place];
+        const mpc_value *part = values[node->inputs[i]->place];
         if (part->scale < combined.scale) {
             part = lower_widen(l, part, combined.scale);
         }

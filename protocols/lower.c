@@ -8,7 +8,7 @@ typedef struct {
     const graph_walk *walk;
     const run_goal *goal;
     lowered_plan *lowered;
-    value **values; /* by place in the walk */
+    mpc_value **values; /* by place in the walk */
 } lowering_job;
 
 mpc_ranks holders_of(const mpc_session *session, int64_t owner) {
@@ -25,7 +25,7 @@ static int32_t add_binding(lowering_job *job, binding bound) {
                               bound.kind != BIND_VALUE && bound.kind != BIND_MASK);
 }
 
-static value *bind_computed(lowering_job *job, const graph_node *node) {
+static mpc_value *bind_computed(lowering_job *job, const graph_node *node) {
     const node_spec *spec = &node->spec;
     mpc_plan *plan = job->l.plan;
     int64_t count = shape_count(&spec->shape);
@@ -35,7 +35,7 @@ static value *bind_computed(lowering_job *job, const graph_node *node) {
     }
     plan_span words = plan_new_buffer(plan, count, holders_of(job->session, spec->owner));
     add_binding(job, (binding){.kind = BIND_VALUE, .subject = node->place, .words = words});
-    value *x = value_of_words(&job->l, words, known, spec->scale);
+    mpc_value *x = value_of_words(&job->l, words, known, spec->scale);
     for (int32_t i = 0; i < node->mask_count; i++) {
         plan_span opened = plan_new_buffer(plan, count, node->masks[i].audience);
         int32_t argument = add_binding(
@@ -68,7 +68,7 @@ static bool transposes(const graph_node *node, int64_t rows, int64_t columns) {
 }
 
 /* A matmul reads through a transposition, which saves the copy and keeps the operand's mask. */
-static value *lower_product_node(lowering_job *job, const graph_node *node) {
+static mpc_value *lower_product_node(lowering_job *job, const graph_node *node) {
     mpc_product product;
     memcpy(&product, &node->spec.product, sizeof product);
     const graph_node *left = node->inputs[0];
@@ -84,17 +84,17 @@ static value *lower_product_node(lowering_job *job, const graph_node *node) {
             shape->right_transposed = 1;
         }
     }
-    value *result =
+    mpc_value *result =
         lower_product(&job->l, &product, job->values[left->place], job->values[right->place]);
     result->settled_scale = node->spec.scale;
     return result;
 }
 
-static value *lower_add_node(lowering_job *job, const graph_node *node) {
+static mpc_value *lower_add_node(lowering_job *job, const graph_node *node) {
     const graph_node *a = node->inputs[0];
     const graph_node *b = node->inputs[1];
-    value *result = lower_add(
-        &job->l, &node->spec, (const value *[]){job->values[a->place], job->values[b->place]},
+    mpc_value *result = lower_add(
+        &job->l, &node->spec, (const mpc_value *[]){job->values[a->place], job->values[b->place]},
         (tacit_shape[]){a->spec.shape, b->spec.shape}, node->spec.op != OP_ADD);
     if (node->spec.op == OP_DIFFERENCE) {
         result->settled_scale = result->scale;
@@ -102,20 +102,20 @@ static value *lower_add_node(lowering_job *job, const graph_node *node) {
     return result;
 }
 
-static value *lower_rescale(lowering *l, value *x, int64_t scale) {
+static mpc_value *lower_rescale(lowering *l, mpc_value *x, int64_t scale) {
     if (x->scale < scale) {
         return lower_widen(l, x, scale);
     }
     return lower_settle(l, x->settled_scale == scale ? x : value_settling_at(l, x, scale));
 }
 
-static value *lower_node(lowering_job *job, const graph_node *node) {
+static mpc_value *lower_node(lowering_job *job, const graph_node *node) {
     if (node->computed) {
         return bind_computed(job, node);
     }
     lowering *l = &job->l;
     const node_spec *spec = &node->spec;
-    value *x = job->values[node->inputs[0]->place];
+    mpc_value *x = job->values[node->inputs[0]->place];
     switch (spec->op) {
     case OP_ADD:
     case OP_SUBTRACT:
@@ -161,7 +161,7 @@ static void bind_what_persists(lowering_job *job, const graph_node *node) {
         return;
     }
     mpc_plan *plan = job->l.plan;
-    const value *x = lower_settle(&job->l, job->values[node->place]);
+    const mpc_value *x = lower_settle(&job->l, job->values[node->place]);
     bool gains_masks = false;
     for (int32_t i = 0; node->keep && i < x->masked_count; i++) {
         if (plan_can_become_result(plan, x->masked[i].opened)) {
@@ -216,7 +216,7 @@ bool lower(const mpc_session *session, const graph_walk *walk, const run_goal *g
                         .walk = walk,
                         .goal = goal,
                         .lowered = lowered,
-                        .values = calloc((size_t)walk->count + 1, sizeof(value *))};
+                        .values = calloc((size_t)walk->count + 1, sizeof(mpc_value *))};
     bool ok = job.values != NULL;
     if (ok) {
         lower_all(&job);

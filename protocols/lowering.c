@@ -1,37 +1,37 @@
 #include "protocols/lowering.h"
 
-value *value_of_words(lowering *l, plan_span words, knowledge known, int64_t scale) {
-    value *x = malloc(sizeof *x);
-    value *older = l->newest;
+mpc_value *value_of_words(lowering *l, plan_span words, knowledge known, int64_t scale) {
+    mpc_value *x = malloc(sizeof *x);
+    mpc_value *older = l->newest;
     if (x) {
         l->newest = x;
     } else {
         l->plan->out_of_memory = true;
         x = &l->spare;
     }
-    *x = (value){.words = words,
-                 .known = known,
-                 .scale = scale,
-                 .settled_scale = scale,
-                 .first_table_buffer = PLAN_NONE,
-                 .older = older};
+    *x = (mpc_value){.words = words,
+                     .known = known,
+                     .scale = scale,
+                     .settled_scale = scale,
+                     .first_table_buffer = PLAN_NONE,
+                     .older = older};
     return x;
 }
 
-value *value_like(lowering *l, const value *like, int64_t count, int64_t scale) {
+mpc_value *value_like(lowering *l, const mpc_value *like, int64_t count, int64_t scale) {
     return value_of_words(l, plan_new_buffer(l->plan, count, like->words.where), like->known,
                           scale);
 }
 
-value *value_settling_at(lowering *l, const value *x, int64_t settled_scale) {
-    value *copy = value_of_words(l, x->words, x->known, x->scale);
+mpc_value *value_settling_at(lowering *l, const mpc_value *x, int64_t settled_scale) {
+    mpc_value *copy = value_of_words(l, x->words, x->known, x->scale);
     copy->settled_scale = settled_scale;
     return copy;
 }
 
 void lowering_free(lowering *l) {
     while (l->newest) {
-        value *x = l->newest;
+        mpc_value *x = l->newest;
         l->newest = x->older;
         free(x);
     }
@@ -46,8 +46,9 @@ mpc_step planes_step(int kind, element_settings settings) {
     return element_step(kind, 1, plane_words(settings.elements), settings);
 }
 
-value *clear_step(lowering *l, int kind, element_settings settings, const value *x, int64_t scale) {
-    value *result = value_like(l, x, x->words.words, scale);
+mpc_value *clear_step(lowering *l, int kind, element_settings settings, const mpc_value *x,
+                      int64_t scale) {
+    mpc_value *result = value_like(l, x, x->words.words, scale);
     PLAN_STEP(l->plan, element_step(kind, 1, x->words.words, settings), result->words, x->words);
     return result;
 }

@@ -25,13 +25,13 @@ typedef struct {
 
 /* One tensor's elements, and the forms in which they have been opened under masks so far. Each form
  * is made once and then serves every use. */
-typedef struct value value;
-struct value {
+typedef struct mpc_value mpc_value;
+struct mpc_value {
     plan_span words;
     knowledge known;
     int64_t scale;         /* of `words` */
     int64_t settled_scale; /* at most `scale`; the surplus is dropped when a use needs that */
-    value *settled;
+    mpc_value *settled;
 
     /* For products. */
     int32_t masked_count;
@@ -44,7 +44,7 @@ struct value {
     int32_t comparison_count;
     struct {
         int64_t threshold;
-        value *result;
+        mpc_value *result;
     } comparisons[VALUE_MAX_COMPARISONS];
 
     /* A comparison's result also has its bits XOR a mask, opened to all. */
@@ -52,15 +52,15 @@ struct value {
     masked_form bits;
     int32_t first_bit_mask_buffer; /* each piece has one: shares of that mask, a bit to a word */
 
-    value *older;
+    mpc_value *older;
 };
 
 typedef struct {
     mpc_plan *plan;
     mpc_ranks everyone;
     int64_t piece_elements;
-    value *newest;
-    value spare; /* stands in once memory has run out, which the plan records */
+    mpc_value *newest;
+    mpc_value spare; /* stands in once memory has run out, which the plan records */
 } lowering;
 
 /* Protocols work on one piece of a tensor at a time, small enough to stay in the cache. */
@@ -68,7 +68,7 @@ typedef struct {
     int64_t start, count;
 } piece;
 
-static inline piece piece_at(const lowering *l, const value *x, int64_t start) {
+static inline piece piece_at(const lowering *l, const mpc_value *x, int64_t start) {
     return (piece){start, min_i64(l->piece_elements, x->words.words - start)};
 }
 
@@ -89,22 +89,23 @@ static inline plan_span piece_buffer(const lowering *l, int32_t first, piece par
     return (plan_span){first + (int32_t)(part.start / l->piece_elements), l->everyone, 0, words};
 }
 
-static inline int64_t surplus_bits(const value *x) {
+static inline int64_t surplus_bits(const mpc_value *x) {
     return x->scale - x->settled_scale;
 }
 
-value *value_of_words(lowering *l, plan_span words, knowledge known, int64_t scale);
+mpc_value *value_of_words(lowering *l, plan_span words, knowledge known, int64_t scale);
 /* With a new buffer, held where `like` is held. */
-value *value_like(lowering *l, const value *like, int64_t count, int64_t scale);
+mpc_value *value_like(lowering *l, const mpc_value *like, int64_t count, int64_t scale);
 /* The same words, to be settled at another scale. */
-value *value_settling_at(lowering *l, const value *x, int64_t settled_scale);
+mpc_value *value_settling_at(lowering *l, const mpc_value *x, int64_t settled_scale);
 void lowering_free(lowering *l);
 
 /* Steps over one piece: by the rows of its elements, or by the words of its planes. */
 mpc_step rows_step(int kind, element_settings settings);
 mpc_step planes_step(int kind, element_settings settings);
 /* Applies a STEP_CLEAR_* step to a value that is known to its holders. */
-value *clear_step(lowering *l, int kind, element_settings settings, const value *x, int64_t scale);
+mpc_value *clear_step(lowering *l, int kind, element_settings settings, const mpc_value *x,
+                      int64_t scale);
 /* Opens `share` plus (STEP_ADD_FIELDS) or minus (STEP_SUBTRACT_FIELDS) its mask into form.opened.
  */
 void open_masked(lowering *l, masked_form form, plan_span share, int kind, uint64_t field_tops);

@@ -4,7 +4,7 @@
  * 1 round, and 64 bits for each element to each recipient; nothing from the dealer. */
 #include "protocols/protocols.h"
 
-plan_span lower_open(lowering *l, value *x, mpc_ranks recipients) {
+plan_span lower_open(lowering *l, mpc_value *x, mpc_ranks recipients) {
     x = lower_settle(l, x);
     if (x->known != KNOWN_TO_NONE && (recipients & ~x->words.where) == 0) {
         return copy_words(l, x->words, recipients);

@@ -12,13 +12,14 @@ void describe_bit_words(element_settings settings, correlation *described) {
     described->step = rows_step(STEP_DEAL_BIT_WORDS, settings);
 }
 
-static plan_mask bit_mask_of(const value *bits, piece part) {
+static plan_mask bit_mask_of(const mpc_value *bits, piece part) {
     return mask_part(bits->bits.mask, part.start / PLANE_ROWS);
 }
 
-value *value_of_bits(lowering *l, const value *like, plan_span planes) {
+mpc_value *value_of_bits(lowering *l, const mpc_value *like, plan_span planes) {
     int64_t count = like->words.words;
-    value *x = value_of_words(l, plan_new_buffer(l->plan, count, l->everyone), KNOWN_TO_NONE, 0);
+    mpc_value *x =
+        value_of_words(l, plan_new_buffer(l->plan, count, l->everyone), KNOWN_TO_NONE, 0);
     x->has_bits = true;
     x->bits = (masked_form){plan_new_buffer(l->plan, planes.words, l->everyone),
                             plan_new_mask(l->plan, planes.words, l->everyone)};
@@ -42,9 +43,9 @@ value *value_of_bits(lowering *l, const value *like, plan_span planes) {
     return x;
 }
 
-value *lower_select(lowering *l, const value *bits, value *x, int64_t threshold) {
+mpc_value *lower_select(lowering *l, const mpc_value *bits, mpc_value *x, int64_t threshold) {
     masked_form opening = opening_of(l, x);
-    const value *settled = lower_settle(l, x);
+    const mpc_value *settled = lower_settle(l, x);
     plan_span words = plan_new_buffer(l->plan, x->words.words, l->everyone);
     FOR_PIECES (part, l, x) {
         element_settings settings = {
@@ -60,7 +61,7 @@ value *lower_select(lowering *l, const value *bits, value *x, int64_t threshold)
     return value_of_words(l, words, KNOWN_TO_NONE, x->settled_scale);
 }
 
-value *lower_excess(lowering *l, value *x, int64_t threshold) {
+mpc_value *lower_excess(lowering *l, mpc_value *x, int64_t threshold) {
     if (x->known == KNOWN_TO_NONE) {
         return lower_select(l, lower_above(l, x, threshold), x, threshold);
     }

@@ -17,7 +17,7 @@ void describe_mask_parts(const mpc_request *request, correlation *described) {
                                    top_rows(settings.elements, settings.shift), words, settings);
 }
 
-masked_form opening_of(lowering *l, value *x) {
+masked_form opening_of(lowering *l, mpc_value *x) {
     if (!x->has_opening) {
         x->has_opening = true;
         x->opening = (masked_form){plan_new_buffer(l->plan, x->words.words, l->everyone),
@@ -31,7 +31,7 @@ masked_form opening_of(lowering *l, value *x) {
     return x->opening;
 }
 
-static value *truncate_shares(lowering *l, value *x) {
+static mpc_value *truncate_shares(lowering *l, mpc_value *x) {
     masked_form opening = opening_of(l, x);
     plan_span words = plan_new_buffer(l->plan, x->words.words, l->everyone);
     FOR_PIECES (part, l, x) {
@@ -44,7 +44,7 @@ static value *truncate_shares(lowering *l, value *x) {
     return value_of_words(l, words, KNOWN_TO_NONE, x->settled_scale);
 }
 
-value *lower_settle(lowering *l, value *x) {
+mpc_value *lower_settle(lowering *l, mpc_value *x) {
     if (surplus_bits(x) == 0) {
         return x;
     }
