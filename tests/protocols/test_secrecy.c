@@ -59,7 +59,7 @@ static void use_every_protocol(tacit_party *p, void *context) {
     free(values);
 }
 
-/* Seven standard deviations: a fair run fails once in about 10^6. */
+/* Seven standard deviations: a fair run fails once in about 10^5. */
 static bool looks_uniform(const tapped_message *message) {
     size_t words = message->size / 8;
     size_t ones[64] = {0};
