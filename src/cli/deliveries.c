@@ -77,19 +77,28 @@ bool deliveries_run(const deliveries *all) {
     return ok;
 }
 
-static bool each_file(const deliveries *all, bool (*step)(output_file *file, mpc_error *error)) {
-    for (size_t i = 0; i < all->count; i++) {
-        if (all->items[i].file && !step(all->items[i].file, party_error(all->fed->party))) {
-            return false;
+bool deliveries_flush(const deliveries *all) {
+    for (size_t i = 0; i < all->count && tacit_ok(all->fed->party); i++) {
+        if (all->items[i].file) {
+            output_flush(all->items[i].file, party_error(all->fed->party));
         }
     }
-    return true;
+    return tacit_ok(all->fed->party);
 }
 
-bool deliveries_flush(const deliveries *all) {
-    return each_file(all, output_flush);
+static bool commit_together(const deliveries *all, bool streamed) {
+    tacit_party *party = all->fed->party;
+    for (size_t i = 0; i < all->count && tacit_ok(party); i++) {
+        output_file *file = all->items[i].file;
+        if (file && output_is_streamed(file) == streamed) {
+            output_commit(file, party_error(party));
+        }
+    }
+    return tacit_sync(party) == TACIT_OK;
 }
 
 bool deliveries_commit(const deliveries *all) {
-    return each_file(all, output_commit);
+    /* Streams go first, so that a closed pipe leaves every file as it was. */
+    return tacit_sync(all->fed->party) == TACIT_OK && commit_together(all, true) &&
+           commit_together(all, false);
 }

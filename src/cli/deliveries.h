@@ -30,6 +30,7 @@ bool deliveries_begin(const deliveries *all, const batch_plan *plan);
 /* Computes the recorded batch, and appends it. */
 bool deliveries_run(const deliveries *all);
 bool deliveries_flush(const deliveries *all);
+/* Waits until every party is ready, and again until every party's files are in place. */
 bool deliveries_commit(const deliveries *all);
 
 #endif

@@ -87,9 +87,14 @@ bool bind_argument(const fed_model *fed, port_lookup *ports, const file_argument
     if (unnamed && count == 1) {
         return true;
     }
+    static const char unmatched[] =
+        "a file on the command line names no input or output of the model";
+    if (!tacit_acts_for(fed->party, argument->owner)) {
+        return error_set(party_error(fed->party), TACIT_INVALID, "%s; it is party %d's", unmatched,
+                         argument->owner);
+    }
     const char *kind = ports == model_input ? "input" : "output";
-    return error_set_private(party_error(fed->party), TACIT_INVALID,
-                             "a file on its command line names no input or output of the model",
+    return error_set_private(party_error(fed->party), TACIT_INVALID, unmatched,
                              "--%s %.400s names no %s of the model; write NAME=FILE@P with one of "
                              "%s%s",
                              kind, argument->text, kind, names,
@@ -132,7 +137,7 @@ static bool join_shape(feed *joined, const input_file *file) {
     tacit_shape together =
         array_with_rows(file->shape, array_rows(joined->shape) + array_rows(file->shape));
     if (file->shape.rank == 0 || !rows_match(file->shape, joined->shape) ||
-        !array_shape_is_valid(together)) {
+        !shape_valid(&together)) {
         snprintf(need, sizeof need, "has %s so far, and its files must join by rows",
                  shape_to_text(joined->shape).text);
         return refuse_shape(file, port->name, need);

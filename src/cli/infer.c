@@ -123,12 +123,9 @@ static bool run(inference *job) {
 static bool finish(inference *job) {
     tacit_party *party = job->party;
     work_done work = {job->plan.rows, job->plan.batch, job->plan.steps, job->given->simulate};
-    /* No file appears before all parties have theirs ready, and no report before those are in
-     * place. */
     bool ok = meter_finish(&job->meter, party) &&
               (!job->report || report_write(job->report, party, &job->meter, work)) &&
-              tacit_sync(party) == TACIT_OK && deliveries_commit(&job->outputs) &&
-              tacit_sync(party) == TACIT_OK &&
+              deliveries_commit(&job->outputs) &&
               (!job->report || output_commit(job->report, party_error(party)));
     if (ok && job->speaks) {
         report_say_summary(&job->meter, work);

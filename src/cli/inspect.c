@@ -70,7 +70,7 @@ static const model_port *assume_shapes(const fed_model *fed, int64_t rows) {
         int64_t own = port_fixed_rows(port);
         bool is_batch = own == 0 || (own == fixed && rows);
         source->shape = is_batch ? array_with_rows(port->shape, rows ? rows : 1) : port->shape;
-        if (!port->has_shape || !array_shape_is_valid(source->shape)) {
+        if (!port->has_shape || !shape_valid(&source->shape)) {
             return port;
         }
     }

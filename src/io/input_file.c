@@ -43,7 +43,7 @@ bool input_file_open(input_file *file, tacit_party *party, const char *path, int
         return false;
     }
     if (size != sizeof facts || facts.type < 0 || facts.type >= ELEMENT_TYPES ||
-        !array_shape_is_valid(facts.shape)) {
+        !shape_valid(&facts.shape)) {
         return error_set(error, TACIT_DISAGREEMENT, "party %d did not announce an input's shape",
                          owner);
     }

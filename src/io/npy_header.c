@@ -109,7 +109,7 @@ static bool parse_shape(parser *text, array_layout *layout) {
         }
         text->next = end + (*end == 'L'); /* Python 2 marked long integers */
     }
-    return array_shape_is_valid(*shape);
+    return shape_valid(shape) || refuse(text, "is damaged, or has more than 2^36 values; split it");
 }
 
 static bool parse_dictionary(parser *text, array_layout *layout) {

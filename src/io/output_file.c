@@ -201,6 +201,10 @@ const char *output_path(const output_file *file) {
     return file->path;
 }
 
+bool output_is_streamed(const output_file *file) {
+    return file->streamed;
+}
+
 bool output_write(output_file *file, const void *bytes, size_t size, mpc_error *error) {
     return stream_write(file->content, bytes, size) || cannot_write(file, error);
 }

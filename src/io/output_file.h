@@ -14,6 +14,8 @@ typedef struct output_file output_file;
 /* Fails now if `path` could not be written later. `path` is borrowed until the file is closed. */
 output_file *output_open(const char *path, mpc_error *error);
 const char *output_path(const output_file *file);
+/* Whether the target is a device or a pipe, whose commit may well fail. */
+bool output_is_streamed(const output_file *file);
 bool output_write(output_file *file, const void *bytes, size_t size, mpc_error *error);
 /* Gets the content to the disk, so that a full one is noticed before any file is committed. */
 bool output_flush(output_file *file, mpc_error *error);

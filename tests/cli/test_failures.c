@@ -173,6 +173,7 @@ Test(failures, no_output_appears_if_another_cannot_be_written) {
         run_failing(CLASSIFY OUTPUTS "--input %/images.npy@1 --output absent/z.npy@0 --parties 3",
                     1, "absent/z.npy cannot be written");
     expect_not_told(&result, "absent");
+    run_failing(CLASSIFY OUTPUTS "--input %/images.npy@1 --output /dev/full@0", 1, "No space left");
     run_failing(CLASSIFY "--input %/images.npy@1 --output y.npy@1 --report absent/r.json", 1,
                 "absent/r.json cannot be written");
 }

@@ -83,7 +83,10 @@ Test(infer, refuses_files_that_match_no_port) {
     run_failing(PORTS "--output doubled=d.npy@1", 1,
                 "count.npy holds 2.5 at [1]; the input is int32, which takes whole numbers");
     run_failing(PORTS "--output d.npy@1", 1, "one of '/head/scaled', 'doubled', 'halves'");
-    run_failing(IMAGES "--output logit=y.npy@1", 1, "names no output");
+    outcome result = run_failing(IMAGES "--output logit=y.npy@1", 1, "names no output");
+    small_file peer = lines_of(&result, "party 0");
+    expect_text(peer.bytes, "names no input or output");
+    expect_no_text(peer.bytes, "y.npy");
     run_failing("infer --model %/ports.onnx@0 --input x=%/rows.npy@1 --output halves=y@1", 1,
                 "input 'scale' of the model has no file");
 }
