@@ -11,7 +11,7 @@
 
 /* Parties on different devices must cut tensors alike, and a GPU suffers most from small pieces. */
 static bool choose_piece_size(mpc_session *session) {
-    int64_t wishes[MPC_MAX_PARTIES];
+    int64_t wishes[MPC_MAX_PARTIES] = {0};
     if (!session_swap(session, &session->piece_elements, sizeof *wishes, wishes)) {
         return false;
     }

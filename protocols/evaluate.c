@@ -219,7 +219,7 @@ bool evaluate(evaluator *state, mpc_session *session, const run_goal *goal) {
     for (size_t i = 0; ok && i < goal->target_count; i++) {
         ok = walk_add(&e.walk, goal->targets[i].node) || error_no_memory(&session->error);
     }
-    lowered_plan *lowered = ok && agree_on_run(&e) ? find_plan(&e) : NULL;
+    lowered_plan *lowered = ok && e.walk.items && agree_on_run(&e) ? find_plan(&e) : NULL;
     ok = lowered && run_plan(&e, lowered);
     if (!ok) {
         session_disconnect(session);

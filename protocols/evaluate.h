@@ -18,7 +18,7 @@ typedef struct {
     mpc_cost predicted; /* in a planning session: the whole computation's bytes and memory */
 } evaluator;
 
-/* On failure the session has the error and is disconnected. */
+/* The goal has at least one target. On failure the session has the error and is disconnected. */
 bool evaluate(evaluator *state, mpc_session *session, const run_goal *goal);
 void evaluator_free(evaluator *state);
 

@@ -105,7 +105,7 @@ static void work_alone(tacit_party *party, session_mode mode, int parties,
 }
 
 tacit_status party_join_seat(tacit_party **party, const tacit_options *given, mpc_seat *seat) {
-    tacit_options options;
+    tacit_options options = {0};
     if (create_party(party, given, &options)) {
         take_seat(*party, &options, seat);
     }
@@ -114,29 +114,29 @@ tacit_status party_join_seat(tacit_party **party, const tacit_options *given, mp
 }
 
 tacit_status party_join_for_planning(tacit_party **party, const tacit_options *given, int parties) {
-    tacit_options options;
+    tacit_options options = {0};
     if (create_party(party, given, &options) && check_party_count(*party, parties)) {
         work_alone(*party, SESSION_PLANNING, parties, TACIT_OPTIONS(.threads = 1));
     }
     return party_conclude(*party);
 }
 
-tacit_status tacit_join(tacit_party **party, const tacit_options *given) {
+tacit_status tacit_join(tacit_party **party, const tacit_options *options) {
     if (!party) {
         return TACIT_INVALID;
     }
-    tacit_options options;
-    if (!create_party(party, given, &options)) {
+    tacit_options chosen = {0};
+    if (!create_party(party, options, &chosen)) {
         return party_conclude(*party);
     }
     mpc_seat seat;
-    if (options.simulated_parties) {
-        work_alone(*party, SESSION_SIMULATED, (int)options.simulated_parties, &options);
+    if (chosen.simulated_parties) {
+        work_alone(*party, SESSION_SIMULATED, (int)chosen.simulated_parties, &chosen);
     } else if (!seat_is_inherited()) {
         error_set(party_error(*party), TACIT_INVALID,
                   "this process has no peers; start it as `tacit launch -- PROGRAM`");
     } else if (seat_inherit(&seat, party_error(*party))) {
-        take_seat(*party, &options, &seat);
+        take_seat(*party, &chosen, &seat);
         seat_discard(&seat);
     }
     return party_conclude(*party);

@@ -27,7 +27,7 @@ static bool agree_on_contents(tacit_party *party, const char *what, const void *
 }
 
 bool party_announce(tacit_party *party, int owner, const char *what, void **bytes, size_t *size) {
-    if (party && !party_has_rank(party, owner)) {
+    if (!party_has_rank(party, owner)) {
         error_set(party_error(party), TACIT_INVALID,
                   "%s is to come from party %d, but the ranks are 0 to %d", what, owner,
                   tacit_parties(party) - 1);

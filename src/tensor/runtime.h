@@ -10,11 +10,10 @@
 #include "tacit/tensor.h"
 
 /* tacit_join with a seat from elsewhere. The seat is discarded. */
-tacit_status party_join_seat(tacit_party **party, const tacit_options *options, mpc_seat *seat);
+tacit_status party_join_seat(tacit_party **party, const tacit_options *given, mpc_seat *seat);
 /* A party that acts for all `parties` and plans every run without computing anything: inputs need
  * no values, openings give zeros, and party_total_cost gives what the runs would have cost. */
-tacit_status party_join_for_planning(tacit_party **party, const tacit_options *options,
-                                     int parties);
+tacit_status party_join_for_planning(tacit_party **party, const tacit_options *given, int parties);
 
 /* The sticky error, to report into. Peers hear of it at the next call that communicates, or at
  * tacit_leave. */

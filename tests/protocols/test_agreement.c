@@ -103,7 +103,7 @@ Test(agreement, a_busy_peer_is_waited_for_until_the_longer_deadline) {
 }
 
 static void record_in_either_order(tacit_party *p, void *context) {
-    tacit_tensor halves[2];
+    tacit_tensor halves[2] = {TACIT_NONE, TACIT_NONE};
     for (int i = 0; i < 2; i++) {
         int half = tacit_rank(p) == 0 ? i : 1 - i;
         const char *name = half ? "second" : "first";

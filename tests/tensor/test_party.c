@@ -191,6 +191,6 @@ Test(joined, a_loop_plans_once_and_its_memory_stays_flat) {
     cr_expect_eq(run.plans_made, 2, "one plan masks the weight, and one finds it masked");
     /* The links' buffers come and go; a leak of 16 bytes a step in each thread would exceed this.
      */
-    cr_expect_lt(run.heap[1], run.heap[0] + 3 * 16 * (size_t)STEPS, "%zu bytes grew to %zu",
+    cr_expect_lt(run.heap[1], run.heap[0] + (size_t)STEPS * 16 * 3, "%zu bytes grew to %zu",
                  run.heap[0], run.heap[1]);
 }
