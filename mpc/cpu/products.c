@@ -1,5 +1,7 @@
 #include "mpc/cpu/products.h"
 
+#include "mpc/limbs/phases.h"
+
 #include <string.h>
 
 #define CYCLES_PER_TERM 0.25
@@ -165,46 +167,8 @@ static void run_patch_product(const gemm_engine *engine, const conv_shape *shape
     run_gemm(engine, &problem);
 }
 
-/* Along each axis, the inputs start + i * stride are read by the same taps, first_tap + t *
- * tap_step, and input i gets tap t from output first_output + i + t * output_step. So each such
- * phase of dx is a convolution of dy with a part of w, and no product is spent on zeros. */
-typedef struct {
-    int64_t start[2], inputs[2], taps[2], first_tap[2], tap_step[2], first_output[2],
-        output_step[2];
-} input_phase;
-
-static int64_t common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
-/* False if no tap reads these inputs. */
-static bool find_phase(const conv_shape *shape, int axis, int64_t start, input_phase *phase) {
-    int64_t stride = shape->stride[axis];
-    int64_t divisor = common_divisor(stride, shape->dilation[axis]);
-    int64_t tap_step = stride / divisor;
-    for (int64_t tap = 0; tap < min_i64(tap_step, shape->kernel[axis]); tap++) {
-        int64_t distance = start + shape->pad[axis] - tap * shape->dilation[axis];
-        if (distance % stride == 0) {
-            phase->start[axis] = start;
-            phase->inputs[axis] = divide_up(shape->in[axis] - start, stride);
-            phase->taps[axis] = divide_up(shape->kernel[axis] - tap, tap_step);
-            phase->first_tap[axis] = tap;
-            phase->tap_step[axis] = tap_step;
-            phase->first_output[axis] = distance / stride;
-            phase->output_step[axis] = -(shape->dilation[axis] / divisor);
-            return true;
-        }
-    }
-    return false;
-}
-
 static void run_input_phase(const gemm_engine *engine, const conv_shape *shape,
-                            const input_phase *phase, gemm_problem problem) {
+                            const conv_phase *phase, gemm_problem problem) {
     int64_t group_in = shape->in_channels / shape->groups;
     int64_t group_out = shape->out_channels / shape->groups;
     int64_t filter = group_in * area(shape->kernel);
@@ -218,28 +182,25 @@ static void run_input_phase(const gemm_engine *engine, const conv_shape *shape,
                     group_out * filter, area(shape->kernel),
                     image_axis(group_out, filter, shape->kernel[1], phase->taps, phase->tap_step)};
     problem.right =
-        image_operand(dy, group_out, shape->out, phase->first_output[0], phase->first_output[1]);
+        image_operand(dy, group_out, shape->out, phase->dy_origin[0], phase->dy_origin[1]);
     problem.right.depth =
-        image_axis(group_out, area(shape->out), shape->out[1], phase->taps, phase->output_step);
+        image_axis(group_out, area(shape->out), shape->out[1], phase->taps, phase->dy_step);
     problem.right.columns = image_axis(shape->batch, shape->out_channels * area(shape->out),
-                                       shape->out[1], phase->inputs, unit_steps);
-    problem.result =
-        (gemm_result){problem.result.words + phase->start[0] * shape->in[1] + phase->start[1],
-                      group_in * area(shape->in), area(shape->in),
-                      image_axis(shape->batch, shape->in_channels * area(shape->in), shape->in[1],
-                                 phase->inputs, shape->stride)};
+                                       shape->out[1], phase->places, unit_steps);
+    problem.result = (gemm_result){problem.result.words + phase->first_place[0] * shape->in[1] +
+                                       phase->first_place[1],
+                                   group_in * area(shape->in), area(shape->in),
+                                   image_axis(shape->batch, shape->in_channels * area(shape->in),
+                                              shape->in[1], phase->places, shape->stride)};
     run_gemm(engine, &problem);
 }
 
 static void run_input_gradient(const gemm_engine *engine, const conv_shape *shape,
                                const gemm_problem *problem) {
-    input_phase phase;
-    for (int64_t y = 0; y < min_i64(shape->stride[0], shape->in[0]); y++) {
-        if (!find_phase(shape, 0, y, &phase)) {
-            continue;
-        }
-        for (int64_t x = 0; x < min_i64(shape->stride[1], shape->in[1]); x++) {
-            if (find_phase(shape, 1, x, &phase)) {
+    conv_phase phase;
+    for (int64_t tap_y = 0; find_phase(shape, 0, tap_y, &phase); tap_y++) {
+        for (int64_t tap_x = 0; find_phase(shape, 1, tap_x, &phase); tap_x++) {
+            if (phase.places[0] > 0 && phase.places[1] > 0) {
                 run_input_phase(engine, shape, &phase, *problem);
             }
         }
