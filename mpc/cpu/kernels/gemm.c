@@ -5,7 +5,6 @@
 #include "mpc/cpu/kernels/sums.h"
 
 #define TILE_COLUMNS ((int64_t)TILE_VECTORS * STEP_LANES)
-#define UNROLLED _Pragma("GCC unroll 8")
 #define LINE_WORDS 8
 
 #define TILED_COLUMNS 192

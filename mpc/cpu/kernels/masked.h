@@ -14,6 +14,15 @@
 #include <immintrin.h>
 #endif
 
+/* Before a short loop, so that the arrays it indexes can live in registers. Only GCC needs it:
+ * clang would unroll before it knows the count, and do worse. With sanitizers it only slows the
+ * build. */
+#if defined(__clang__) || defined(__SANITIZE_ADDRESS__)
+#define UNROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 PORTABLE lanes load_lanes(const uint64_t *from) {
     lanes value;
     memcpy(&value, from, sizeof value);

@@ -7,7 +7,6 @@
 /* Enough independent vectors to cover the instruction's latency. */
 #define BATCH_VECTORS 8
 #define BATCH_WORDS ((int64_t)BATCH_VECTORS * STEP_LANES)
-#define UNROLLED _Pragma("GCC unroll 10")
 
 #if STEP_LANES == 8
 typedef __m512i aes_vector;
