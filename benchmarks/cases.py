@@ -7,7 +7,7 @@ from pathlib import Path
 
 NETWORKS = ("resnet18", "resnet50", "mobilenet_v2", "vgg16")
 # Two small models that differ only in a last ReLU.
-PROBES = ("one_relu", "two_relus")
+PROBES = ("probe", "probe_with_relu")
 EXPORTERS = ("default", "legacy")
 
 

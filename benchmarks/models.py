@@ -70,25 +70,25 @@ def random_network(name: str) -> nn.Module:
 class Probe(nn.Module):
     """A small model that ends in a shared value, with or without one more ReLU on it.
 
-    A ReLU straight after a product would share the product's truncation and look cheaper than
-    it is, so the value has already been through one.
+    A ReLU on a product, or on a sum with a more precise weight, would merge with that value's
+    truncation and look cheaper than it is. A difference of two ReLUs needs no truncation.
     """
 
     def __init__(self, last_relu: bool) -> None:
         super().__init__()
-        self.convolution = nn.Conv2d(3, 16, 3, padding=1)
-        self.offset = nn.Parameter(torch.rand(16, 1, 1))
+        self.left = nn.Conv2d(3, 16, 3, padding=1)
+        self.right = nn.Conv2d(3, 16, 3, padding=1)
         self.last_relu = last_relu
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
-        value = self.convolution(image).relu() - self.offset
+        value = self.left(image).relu() - self.right(image).relu()
         return value.relu() if self.last_relu else value
 
 
 def build(name: str) -> nn.Module:
     torch.manual_seed(0)
     if name in PROBES:
-        return Probe(last_relu=name == "two_relus").eval()
+        return Probe(last_relu=name == "probe_with_relu").eval()
     if name in ("resnet18", "resnet50"):
         return timm.create_model(f"hf_hub:timm/{name}.a1_in1k", pretrained=True).eval()
     return random_network(name)
