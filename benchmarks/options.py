@@ -7,7 +7,7 @@ from pathlib import Path
 from cases import EXPORTERS, NETWORKS
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILT_TACIT = ROOT / "build/src/cli/tacit"
+BUILT_TACIT = ROOT / os.environ.get("BUILD_DIR", "build") / "src/cli/tacit"
 PARTS = ("accuracy", "speed")
 
 
