@@ -155,21 +155,28 @@ static int infer_as_party(const settings *given, mpc_seat *seat) {
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* The seat may come from `tacit launch`, which knows nothing of this line. */
+static bool suits_seat(const settings *given, const mpc_seat *seat) {
+    if (given->parties_given ? given->parties != seat->parties : given->parties > seat->parties) {
+        return usage_error(given, "this line is for %d parties, but %d were launched",
+                           given->parties, seat->parties);
+    }
+    return check_nothing_is_overwritten(given, seat->rank);
+}
+
 int command_infer(const settings *given) {
     if (!given->simulate && seat_is_inherited()) {
         mpc_seat seat;
         if (!take_seat(&seat)) {
             return EXIT_FAILURE;
         }
-        if (given->parties_given ? given->parties != seat.parties : given->parties > seat.parties) {
-            usage_error(given, "this line is for %d parties, but %d were launched", given->parties,
-                        seat.parties);
+        if (!suits_seat(given, &seat)) {
             seat_discard(&seat);
             return EXIT_USAGE;
         }
         return infer_as_party(given, &seat);
     }
-    if (!check_nothing_is_overwritten(given)) {
+    if (!check_nothing_is_overwritten(given, TACIT_ALL)) {
         return EXIT_USAGE;
     }
     return given->simulate ? infer_as_party(given, NULL) : supervise(given);

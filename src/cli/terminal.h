@@ -31,8 +31,8 @@ typedef struct {
 
 /* The bar stays hidden unless stderr is a terminal. */
 progress_bar progress_start(int64_t rows);
-/* `bar` is a progress_bar, and `done` the share of its running rows that is done. */
-void progress_draw(void *bar, double done);
+/* `context` is a progress_bar, and `done` the share of its running rows that is done. */
+void progress_draw(void *context, double done);
 void progress_end(progress_bar *bar);
 
 #endif
