@@ -67,6 +67,17 @@ element_type port_element(const model_port *port) {
     return ELEMENT_FLOAT32; /* NumPy has no bfloat16 */
 }
 
+/* Every party can see some faults in a file, but only its owner may name it. The others wait for
+ * its word, since stopping first could cut it off before it has said which file is at fault. */
+static bool refuse_file(tacit_party *party, int owner, const char *for_peers, const char *message) {
+    if (tacit_acts_for(party, owner)) {
+        return error_set_private(party_error(party), TACIT_INVALID, for_peers, "%s", message);
+    }
+    return tacit_sync(party) == TACIT_OK &&
+           error_set(party_error(party), TACIT_INVALID, "party %d failed to stop: %s", owner,
+                     for_peers);
+}
+
 bool bind_argument(const fed_model *fed, port_lookup *ports, const file_argument *argument,
                    binding *bound) {
     const char *after_name = file_argument_after_name(argument);
@@ -87,31 +98,23 @@ bool bind_argument(const fed_model *fed, port_lookup *ports, const file_argument
     if (unnamed && count == 1) {
         return true;
     }
-    static const char unmatched[] =
-        "a file on the command line names no input or output of the model";
-    if (!tacit_acts_for(fed->party, argument->owner)) {
-        return error_set(party_error(fed->party), TACIT_INVALID, "%s; it is party %d's", unmatched,
-                         argument->owner);
-    }
     const char *kind = ports == model_input ? "input" : "output";
-    return error_set_private(party_error(fed->party), TACIT_INVALID, unmatched,
-                             "--%s %.400s names no %s of the model; write NAME=FILE@P with one of "
-                             "%s%s",
-                             kind, argument->text, kind, names,
-                             unnamed ? "" : ", or ./FILE@P if the '=' is part of the path");
+    char message[ERROR_TEXT_BYTES];
+    snprintf(message, sizeof message,
+             "--%s %.400s names no %s of the model; write NAME=FILE@P with one of %s%s", kind,
+             argument->text, kind, names,
+             unnamed ? "" : ", or ./FILE@P if the '=' is part of the path");
+    return refuse_file(fed->party, argument->owner,
+                       "one of its files names no input or output of the model", message);
 }
 
-/* Every party can see a wrong shape, but only the owner may name the file. */
 static bool refuse_shape(const input_file *file, const char *name, const char *need) {
-    char problem[ERROR_TEXT_BYTES / 2], for_peers[ERROR_TEXT_BYTES], owner[32] = "a public file";
+    char problem[ERROR_TEXT_BYTES / 2], for_peers[ERROR_TEXT_BYTES], message[ERROR_TEXT_BYTES];
     snprintf(problem, sizeof problem, "has shape %s, but input '%.100s' %s",
              shape_to_text(file->shape).text, name, need);
-    if (file->owner != TACIT_ALL) {
-        snprintf(owner, sizeof owner, "party %d's file", file->owner);
-    }
-    snprintf(for_peers, sizeof for_peers, "%s %s", owner, problem);
-    return error_set_private(party_error(file->party), TACIT_INVALID, for_peers, "%.500s %s",
-                             file->reader ? file->path : owner, problem);
+    snprintf(for_peers, sizeof for_peers, "its file %s", problem);
+    snprintf(message, sizeof message, "%.500s %s", file->path, problem);
+    return refuse_file(file->party, file->owner, for_peers, message);
 }
 
 /* Whether all but the first dimensions match; -1 in `wanted` matches any. */
