@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,9 +38,9 @@ void run_on_backend(backend_family family, const char *kernels, int threads,
         may_be_absent = !gpu_is_required();
     }
     if (!backend && may_be_absent) {
-        /* Criterion itself mentions skips only when it is verbose. */
-        cr_log_warn("SKIP %s::%s: %s", criterion_current_suite->name, criterion_current_test->name,
-                    error.message);
+        /* Criterion mentions skips only when it is verbose, and its warnings fail the run. */
+        fprintf(stderr, "[SKIP] %s::%s: %s\n", criterion_current_suite->name,
+                criterion_current_test->name, error.message);
         cr_skip_test("%s", error.message);
         return;
     }
@@ -66,7 +67,7 @@ int64_t next_between(int64_t lowest, int64_t highest) {
 }
 
 static uint64_t *host_words(int64_t count) {
-    uint64_t *words = malloc((size_t)max_i64(count, 1) * sizeof *words);
+    uint64_t *words = calloc((size_t)max_i64(count, 1), sizeof *words);
     if (!words) {
         abort();
     }
@@ -123,14 +124,12 @@ void guarded_finish(guarded_array array, const uint64_t *expected, const char *r
         cr_assert_fail("%s: %s", description, backend->error.message);
     }
     uint64_t *wanted = make_image(&array, expected);
-    if (memcmp(found, wanted, count * sizeof *found) != 0) {
-        int64_t i = 0;
-        while (i < count - 1 && found[i] == wanted[i]) {
-            i++;
+    for (int64_t i = 0; i < count; i++) {
+        if (found[i] != wanted[i]) {
+            cr_assert_fail("%s: word %" PRId64 " of the %s's %" PRId64 " is %#" PRIx64
+                           ", not %#" PRIx64,
+                           description, i - array.lead, role, array.count, found[i], wanted[i]);
         }
-        cr_assert_fail("%s: word %" PRId64 " of the %s's %" PRId64 " is %#" PRIx64
-                       ", not %#" PRIx64,
-                       description, i - array.lead, role, array.count, found[i], wanted[i]);
     }
     free(wanted);
     free(found);
