@@ -185,7 +185,7 @@ Test(failures, simulation_names_the_operation_that_leaves_its_range) {
 
 Test(failures, a_missing_gpu_is_explained_once) {
     cr_assert(setenv("CUDA_VISIBLE_DEVICES", "", 1) == 0);
-    outcome result =
-        run_failing(CLASSIFY OUTPUTS "--input %/images.npy@1 --device cuda --parties 3", 1, "CUDA");
+    outcome result = run_failing(
+        CLASSIFY OUTPUTS "--input %/images.npy@1 --device cuda --parties 3", 1, "--device cpu");
     cr_expect_eq(line_count(&result.err), 1);
 }
