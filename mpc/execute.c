@@ -210,6 +210,10 @@ static bool take_turn(run_state *run, const plan_action *action, bool receives) 
     case ACTION_SHARE_ZERO:
         share_zero(run, action, out);
         return true;
+    case ACTION_DRAW:
+        run->backend->random(run->backend, session->keys->own,
+                             run->pair_start + action->pair_position, out.words, out.count);
+        return true;
     default:
         /* A long stretch of local work should not outlast a peer's failure. */
         return compute(run, action, out) && (action->kind != ACTION_PRODUCT || !session->links ||

@@ -16,7 +16,7 @@ graph_node *node_create(const node_spec *spec, graph_node *const *inputs, int32_
     node->references = 1;
     node->call = call;
     node->place = -1;
-    node->input_count = input_count;
+    node->input_count = node->source_count = input_count;
     for (int32_t i = 0; i < input_count; i++) {
         node->inputs[i] = inputs[i];
         inputs[i]->references++;
@@ -38,7 +38,7 @@ void node_release(graph_node *node, mpc_backend *backend) {
     while (unreferenced) {
         node = unreferenced;
         unreferenced = node->next;
-        for (int32_t i = 0; i < node->input_count; i++) {
+        for (int32_t i = 0; i < node->source_count; i++) {
             unreferenced = drop_reference(node->inputs[i], unreferenced);
         }
         for (int32_t i = 0; i < node->mask_count; i++) {
@@ -52,8 +52,9 @@ void node_release(graph_node *node, mpc_backend *backend) {
 }
 
 void node_forget_inputs(graph_node *node, mpc_backend *backend) {
-    while (node->input_count > 0) {
-        node_release(node->inputs[--node->input_count], backend);
+    node->input_count = 0;
+    while (node->source_count > 0 && !node_has_history(node)) {
+        node_release(node->inputs[--node->source_count], backend);
     }
 }
 
@@ -80,15 +81,20 @@ typedef struct {
     int32_t inputs_seen;
 } walk_frame;
 
-bool walk_add(graph_walk *walk, graph_node *result) {
+static int32_t edge_count(const graph_node *node, bool history) {
+    return !history ? node->input_count : node_has_history(node) ? node->source_count : 0;
+}
+
+static bool walk_from(graph_walk *walk, graph_node *result, bool history) {
     ARRAY(walk_frame) stack = {0};
     bool ok = result->place >= 0 || ARRAY_PUSH(stack, ((walk_frame){result, 0}));
     while (ok && stack.count > 0) {
         walk_frame *frame = &stack.items[stack.count - 1];
         graph_node *node = frame->node;
-        if (frame->inputs_seen < node->input_count) {
+        if (frame->inputs_seen < edge_count(node, history)) {
             graph_node *input = node->inputs[frame->inputs_seen++];
-            ok = input->place >= 0 || ARRAY_PUSH(stack, ((walk_frame){input, 0}));
+            ok = input->place >= 0 || (history && !input->gradient.tracked) ||
+                 ARRAY_PUSH(stack, ((walk_frame){input, 0}));
         } else if ((ok = ARRAY_PUSH(*walk, node))) {
             node->place = walk->count - 1;
             node->references++;
@@ -97,6 +103,14 @@ bool walk_add(graph_walk *walk, graph_node *result) {
     }
     free(stack.items);
     return ok;
+}
+
+bool walk_add(graph_walk *walk, graph_node *result) {
+    return walk_from(walk, result, false);
+}
+
+bool walk_add_history(graph_walk *walk, graph_node *result) {
+    return walk_from(walk, result, true);
 }
 
 void walk_end(graph_walk *walk, mpc_backend *backend) {

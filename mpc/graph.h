@@ -22,7 +22,11 @@ typedef enum {
     OP_TAKE,       /* along `axis`, by the second input */
     OP_CONCAT,     /* along `axis` */
     OP_RESHAPE,
-    OP_VIEW, /* a copy through `view` */
+    OP_VIEW,   /* a copy through `view` */
+    OP_PLACE,  /* zeros, with the input written through `view` */
+    OP_SPREAD, /* the adjoint of OP_TAKE; see step_spread */
+    OP_RANDOM, /* uniform ring words that nobody knows */
+    OP_REVEAL, /* to the node's owner */
 } graph_op;
 
 /* All that a plan depends on. It is digested as bytes, so what an operation leaves unused is 0. */
@@ -47,6 +51,15 @@ typedef struct {
     uint64_t *words;
 } kept_mask;
 
+/* What differentiation needs to know of a node. */
+typedef struct {
+    bool tracked;       /* it depends on a trainable parameter */
+    bool saved;         /* a backward pass would read its value */
+    bool in_backward;   /* a backward pass recorded it */
+    void (*rule)(void); /* a gradient_rule, or NULL for that of its operation */
+    void *variable;     /* of which it is or was the value; or NULL */
+} node_gradient;
+
 typedef struct graph_node graph_node;
 struct graph_node {
     node_spec spec;
@@ -54,8 +67,8 @@ struct graph_node {
     const char *call; /* the public call that recorded it */
     char *label;      /* or NULL */
     bool keep;
+    node_gradient gradient;
 
-    /* A computed node has no inputs any more. */
     bool computed;
     mpc_digest identity; /* the same at all parties, and no function of a secret */
     uint64_t *words;     /* the value or this party's share, in the backend's memory; or NULL */
@@ -65,7 +78,9 @@ struct graph_node {
 
     graph_node *next; /* for whoever is making or freeing it */
     int32_t place;    /* in the current walk, or -1 */
-    int32_t input_count;
+    /* The first `input_count` sources are what its value is computed from, and none once it has
+     * been. The others are there for a backward pass. */
+    int32_t input_count, source_count;
     graph_node *inputs[];
 };
 
@@ -73,7 +88,12 @@ struct graph_node {
 graph_node *node_create(const node_spec *spec, graph_node *const *inputs, int32_t input_count,
                         const char *call, const char *label);
 void node_release(graph_node *node, mpc_backend *backend);
+/* For a node that has been computed. It holds on to what a backward pass would need. */
 void node_forget_inputs(graph_node *node, mpc_backend *backend);
+
+static inline bool node_has_history(const graph_node *node) {
+    return node->gradient.tracked && !node->gradient.variable;
+}
 
 /* Such as "mul [2, 3] in Gemm 'head'". */
 typedef struct {
@@ -86,6 +106,8 @@ node_text node_describe(const graph_node *node);
 typedef ARRAY(graph_node *) graph_walk;
 /* Holds a reference to each node until walk_end. False if there is no memory. */
 bool walk_add(graph_walk *walk, graph_node *result);
+/* The same for the tracked nodes that a gradient would reach. */
+bool walk_add_history(graph_walk *walk, graph_node *result);
 void walk_end(graph_walk *walk, mpc_backend *backend);
 
 #endif

@@ -51,8 +51,9 @@ mpc_step axis_step(int kind, axis_settings axis) {
         step = axis.inner == 1 ? blank_step(kind, 1, axis.outer)
                                : blank_step(kind, axis.outer, axis.inner);
     } else {
-        step = axis.inner == 1 ? blank_step(kind, axis.outer, axis.taken)
-                               : blank_step(kind, axis.outer * axis.taken, axis.inner);
+        int64_t places = kind == STEP_TAKE ? axis.taken : axis.length;
+        step = axis.inner == 1 ? blank_step(kind, axis.outer, places)
+                               : blank_step(kind, axis.outer * places, axis.inner);
     }
     step.axis = axis;
     return step;

@@ -93,13 +93,22 @@ void plan_deal(mpc_plan *plan, const mpc_request *request, const plan_mask masks
     add_action(plan, &action);
 }
 
-plan_span plan_share_zero(mpc_plan *plan, int64_t words, mpc_ranks where) {
-    plan_action action = {.kind = ACTION_SHARE_ZERO,
+static plan_span read_own_streams(mpc_plan *plan, action_kind kind, int64_t words,
+                                  mpc_ranks where) {
+    plan_action action = {.kind = kind,
                           .out = plan_new_buffer(plan, words, where),
                           .pair_position = plan->pair_stream_words};
     plan->pair_stream_words += (uint64_t)aligned(words);
     add_action(plan, &action);
     return action.out;
+}
+
+plan_span plan_share_zero(mpc_plan *plan, int64_t words, mpc_ranks where) {
+    return read_own_streams(plan, ACTION_SHARE_ZERO, words, where);
+}
+
+plan_span plan_draw(mpc_plan *plan, int64_t words, mpc_ranks where) {
+    return read_own_streams(plan, ACTION_DRAW, words, where);
 }
 
 void plan_exchange(mpc_plan *plan, plan_span out, plan_span in, uint64_t field_tops) {

@@ -35,6 +35,7 @@ typedef enum {
     ACTION_EXPAND_MASK,
     ACTION_DEAL,
     ACTION_SHARE_ZERO,
+    ACTION_DRAW,
     ACTION_EXCHANGE,
 } action_kind;
 
@@ -53,7 +54,7 @@ typedef struct {
             mpc_request request; /* with positions as in plan_mask */
             int32_t mask_arguments[REQUEST_MAX_MASKS];
         } deal;
-        uint64_t pair_position;
+        uint64_t pair_position; /* for ACTION_DRAW too */
         struct {
             uint64_t field_tops;
             int32_t round;
@@ -130,6 +131,8 @@ void plan_deal(mpc_plan *plan, const mpc_request *request, const plan_mask masks
                plan_span out);
 /* Fresh shares of zero that the dealer does not know. */
 plan_span plan_share_zero(mpc_plan *plan, int64_t words, mpc_ranks where);
+/* Words that each party draws from a stream that no one else knows. */
+plan_span plan_draw(mpc_plan *plan, int64_t words, mpc_ranks where);
 /* The parties of out.where get the sum of `in` over the parties of in.where. This is the only
  * action that sends anything to another party. Only exchanges may write to out's buffer. */
 void plan_exchange(mpc_plan *plan, plan_span out, plan_span in, uint64_t field_tops);

@@ -30,6 +30,9 @@ static int64_t terms_per_result(const plan_action *action) {
     if (action->kind == ACTION_PRODUCT && product_measure(&action->product.shape, &sizes)) {
         return max_i64(sizes.depth, 1);
     }
+    if (action->step.kind == STEP_SPREAD) {
+        return max_i64(action->step.axis.taken, 1);
+    }
     return action->step.kind == STEP_SUM ? max_i64(action->step.axis.length, 1) : 2;
 }
 
@@ -37,7 +40,7 @@ static double result_bound(const plan_action *action, double a, double b) {
     if (action->kind == ACTION_PRODUCT) {
         return a * b * (double)terms_per_result(action);
     }
-    if (action->step.kind == STEP_SUM) {
+    if (action->step.kind != STEP_MIX) {
         return a * (double)terms_per_result(action);
     }
     const uint64_t *factors = action->step.strided.factors;
@@ -49,7 +52,8 @@ static bool residues_match(range_copies *copies, const plan_action *action) {
     step_operand *residue = copies->residue;
     int64_t modulus = (int64_t)sqrt(RANGE_LIMIT / (double)terms_per_result(action)) | 1;
     for (int i = 0; i < 3; i++) {
-        for (int64_t k = 0; k < residue[i].count; k++) {
+        bool indices = i == 2 && action->kind == ACTION_STEP && action->step.kind == STEP_SPREAD;
+        for (int64_t k = 0; !indices && k < residue[i].count; k++) {
             copies->host[i][k] %= modulus;
         }
         residue[i].words = backend->allocate(backend, residue[i].count);
@@ -82,7 +86,7 @@ static bool residues_match(range_copies *copies, const plan_action *action) {
 
 static bool can_grow(const plan_action *action, const step_operand *in) {
     const mpc_step *step = &action->step;
-    return action->kind == ACTION_PRODUCT || step->kind == STEP_SUM ||
+    return action->kind == ACTION_PRODUCT || step->kind == STEP_SUM || step->kind == STEP_SPREAD ||
            (step->kind == STEP_MIX && (step->strided.factors[0] != 1 || in[1].count > 0));
 }
 

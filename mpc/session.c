@@ -27,11 +27,7 @@ static bool choose_piece_size(mpc_session *session) {
 
 /* The lower rank of each pair draws their key. */
 static bool exchange_keys(mpc_session *session) {
-    session_keys *keys = session->keys = sodium_malloc(sizeof *session->keys);
-    if (!keys) {
-        return error_no_memory(&session->error);
-    }
-    randombytes_buf(keys, sizeof *keys);
+    session_keys *keys = session->keys;
     bool ok = true;
     for (int peer = session->rank + 1; ok && peer < session->parties; peer++) {
         ok = links_post(session->links, peer, keys->pairs[peer], STREAM_KEY_BYTES, &session->error);
@@ -47,6 +43,15 @@ static bool exchange_keys(mpc_session *session) {
            session_flush(session);
 }
 
+static bool draw_keys(mpc_session *session) {
+    session->keys = sodium_malloc(sizeof *session->keys);
+    if (!session->keys) {
+        return error_no_memory(&session->error);
+    }
+    randombytes_buf(session->keys, sizeof *session->keys);
+    return true;
+}
+
 bool session_open_backend(mpc_session *session, uint32_t device, uint32_t threads) {
     cpu_set_t cores;
     if (threads == 0) {
@@ -54,7 +59,7 @@ bool session_open_backend(mpc_session *session, uint32_t device, uint32_t thread
     }
     session->backend = device_open(device, (int)threads, &session->error);
     session->piece_elements = session->backend ? session->backend->piece_elements : 0;
-    return session->backend != NULL;
+    return session->backend && draw_keys(session);
 }
 
 /* The links come first, so that the peers hear why a device did not open. */

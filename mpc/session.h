@@ -17,6 +17,7 @@ typedef enum {
 } session_mode;
 
 typedef struct {
+    uint8_t own[STREAM_KEY_BYTES];                    /* shared with no one */
     uint8_t dealer[STREAM_KEY_BYTES];                 /* shared with the dealer alone */
     uint8_t pairs[MPC_MAX_PARTIES][STREAM_KEY_BYTES]; /* each shared with one party alone */
 } session_keys;

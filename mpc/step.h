@@ -10,6 +10,7 @@
     X(STEP_MULTIPLY, step_multiply)                                                                \
     X(STEP_SUM, step_sum)                                                                          \
     X(STEP_TAKE, step_take)                                                                        \
+    X(STEP_SPREAD, step_spread)                                                                    \
     X(STEP_ADD_FIELDS, step_add_fields)                                                            \
     X(STEP_SUBTRACT_FIELDS, step_subtract_fields)                                                  \
     X(STEP_CLEAR_ROUND, step_clear_round)                                                          \
@@ -53,7 +54,7 @@ typedef struct {
 /* An array seen as [outer, length, inner]. */
 typedef struct {
     int64_t outer, length, inner;
-    int64_t taken; /* how many indices STEP_TAKE has */
+    int64_t taken; /* how many indices STEP_TAKE or STEP_SPREAD has */
 } axis_settings;
 
 typedef struct {

@@ -18,7 +18,12 @@ static mpc_digest node_structure(const graph_node *node) {
     digest_state state;
     digest_begin(&state);
     digest_add(&state, &node->spec, sizeof node->spec);
-    int64_t counts[] = {node->keep, node->computed, node->input_count, node->mask_count};
+    int64_t counts[] = {node->keep,
+                        node->computed,
+                        node->input_count,
+                        node->mask_count,
+                        !node->computed && node->gradient.saved,
+                        !node->computed && node->gradient.in_backward};
     digest_add(&state, counts, sizeof counts);
     for (int32_t i = 0; i < node->input_count; i++) {
         digest_add_number(&state, node->inputs[i]->place);

@@ -64,10 +64,11 @@ mpc_value *lower_sum(lowering *l, const node_spec *spec, const mpc_value *x) {
     return result;
 }
 
-mpc_value *lower_take(lowering *l, const node_spec *spec, const mpc_value *x,
-                      const mpc_value *indices) {
+mpc_value *lower_indexed(lowering *l, const node_spec *spec, const mpc_value *x,
+                         const mpc_value *indices) {
     mpc_value *result = new_result(l, spec, x);
-    PLAN_STEP(l->plan, axis_step(STEP_TAKE, spec->axis), result->words, x->words, indices->words);
+    int kind = spec->op == OP_TAKE ? STEP_TAKE : STEP_SPREAD;
+    PLAN_STEP(l->plan, axis_step(kind, spec->axis), result->words, x->words, indices->words);
     return result;
 }
 
@@ -75,6 +76,17 @@ mpc_value *lower_view(lowering *l, const node_spec *spec, const mpc_value *x) {
     mpc_value *result = new_result(l, spec, x);
     step_view dense = shape_view(&spec->shape, spec->shape.rank);
     PLAN_STEP(l->plan, copy_step(&spec->shape, dense, spec->view), result->words, x->words);
+    return result;
+}
+
+mpc_value *lower_place(lowering *l, const node_spec *spec, const mpc_value *x,
+                       const tacit_shape *shape) {
+    mpc_value *result = new_result(l, spec, x);
+    if (x->words.words < result->words.words) {
+        PLAN_STEP(l->plan, flat_copy_step(result->words.words), result->words, (plan_span){0});
+    }
+    PLAN_STEP(l->plan, copy_step(shape, spec->view, shape_view(shape, shape->rank)), result->words,
+              x->words);
     return result;
 }
 

@@ -9,6 +9,7 @@ typedef struct {
     const run_goal *goal;
     lowered_plan *lowered;
     mpc_value **values; /* by place in the walk */
+    bool has_backward;  /* so none is pending, and nothing is saved for one */
 } lowering_job;
 
 mpc_ranks holders_of(const mpc_session *session, int64_t owner) {
@@ -25,17 +26,20 @@ static int32_t add_binding(lowering_job *job, binding bound) {
                               bound.kind != BIND_VALUE && bound.kind != BIND_MASK);
 }
 
+static knowledge knowledge_of(const lowering_job *job, int64_t owner) {
+    if (owner == TACIT_ALL || job->session->mode == SESSION_SIMULATED) {
+        return KNOWN_TO_ALL;
+    }
+    return owner == TACIT_SHARED ? KNOWN_TO_NONE : KNOWN_TO_ONE;
+}
+
 static mpc_value *bind_computed(lowering_job *job, const graph_node *node) {
     const node_spec *spec = &node->spec;
     mpc_plan *plan = job->l.plan;
     int64_t count = shape_count(&spec->shape);
-    knowledge known = spec->owner == TACIT_SHARED ? KNOWN_TO_NONE : KNOWN_TO_ONE;
-    if (spec->owner == TACIT_ALL || job->session->mode == SESSION_SIMULATED) {
-        known = KNOWN_TO_ALL;
-    }
     plan_span words = plan_new_buffer(plan, count, holders_of(job->session, spec->owner));
     add_binding(job, (binding){.kind = BIND_VALUE, .subject = node->place, .words = words});
-    mpc_value *x = value_of_words(&job->l, words, known, spec->scale);
+    mpc_value *x = value_of_words(&job->l, words, knowledge_of(job, spec->owner), spec->scale);
     for (int32_t i = 0; i < node->mask_count; i++) {
         plan_span opened = plan_new_buffer(plan, count, node->masks[i].audience);
         int32_t argument = add_binding(
@@ -68,6 +72,15 @@ static bool transposes(const graph_node *node, int64_t rows, int64_t columns) {
 }
 
 /* A matmul reads through a transposition, which saves the copy and keeps the operand's mask. */
+static const graph_node *untransposed(const graph_node *operand, int64_t rows, int64_t columns,
+                                      int64_t *transposed) {
+    if (!transposes(operand, *transposed ? columns : rows, *transposed ? rows : columns)) {
+        return operand;
+    }
+    *transposed = !*transposed;
+    return operand->inputs[0];
+}
+
 static mpc_value *lower_product_node(lowering_job *job, const graph_node *node) {
     mpc_product product;
     memcpy(&product, &node->spec.product, sizeof product);
@@ -75,14 +88,8 @@ static mpc_value *lower_product_node(lowering_job *job, const graph_node *node) 
     const graph_node *right = node->inputs[1];
     if (product.kind == PRODUCT_MATMUL) {
         matmul_shape *shape = &product.matmul;
-        if (transposes(left, shape->rows, shape->depth)) {
-            left = left->inputs[0];
-            shape->left_transposed = 1;
-        }
-        if (transposes(right, shape->depth, shape->columns)) {
-            right = right->inputs[0];
-            shape->right_transposed = 1;
-        }
+        left = untransposed(left, shape->rows, shape->depth, &shape->left_transposed);
+        right = untransposed(right, shape->depth, shape->columns, &shape->right_transposed);
     }
     mpc_value *result =
         lower_product(&job->l, &product, job->values[left->place], job->values[right->place]);
@@ -115,6 +122,11 @@ static mpc_value *lower_node(lowering_job *job, const graph_node *node) {
     }
     lowering *l = &job->l;
     const node_spec *spec = &node->spec;
+    knowledge known = knowledge_of(job, spec->owner);
+    if (spec->op == OP_RANDOM) {
+        return value_of_words(l, plan_draw(l->plan, shape_count(&spec->shape), l->everyone), known,
+                              0);
+    }
     mpc_value *x = job->values[node->inputs[0]->place];
     switch (spec->op) {
     case OP_ADD:
@@ -132,7 +144,13 @@ static mpc_value *lower_node(lowering_job *job, const graph_node *node) {
     case OP_SUM:
         return lower_sum(l, spec, x);
     case OP_TAKE:
-        return lower_take(l, spec, x, job->values[node->inputs[1]->place]);
+    case OP_SPREAD:
+        return lower_indexed(l, spec, x, job->values[node->inputs[1]->place]);
+    case OP_PLACE:
+        return lower_place(l, spec, x, &node->inputs[0]->spec.shape);
+    case OP_REVEAL:
+        return value_of_words(l, lower_open(l, x, holders_of(job->session, spec->owner)), known,
+                              spec->scale);
     case OP_CONCAT:
         return lower_concat(l, node, job->values);
     case OP_VIEW:
@@ -153,11 +171,20 @@ static bool is_target(const run_goal *goal, const graph_node *node) {
     return false;
 }
 
+/* Making a draw or an opening again would give other values. */
+static bool persists(const lowering_job *job, const graph_node *node) {
+    if (job->goal->only_masks) {
+        return node->keep && (node->computed || node->spec.owner != TACIT_SHARED);
+    }
+    bool has_its_scale = job->values[node->place]->settled_scale == node->spec.scale;
+    return node->keep || node->spec.op == OP_RANDOM || node->spec.op == OP_REVEAL ||
+           (node->gradient.saved && !job->has_backward && has_its_scale) ||
+           is_target(job->goal, node);
+}
+
 /* A mask is kept only together with the very words that it hides. */
 static void bind_what_persists(lowering_job *job, const graph_node *node) {
-    bool only_masks = job->goal->only_masks;
-    bool needs_protocol = !node->computed && node->spec.owner == TACIT_SHARED;
-    if (only_masks ? !node->keep || needs_protocol : !node->keep && !is_target(job->goal, node)) {
+    if (!persists(job, node)) {
         return;
     }
     mpc_plan *plan = job->l.plan;
@@ -172,7 +199,7 @@ static void bind_what_persists(lowering_job *job, const graph_node *node) {
             gains_masks = true;
         }
     }
-    if (!node->computed && (gains_masks || !only_masks)) {
+    if (!node->computed && (gains_masks || !job->goal->only_masks)) {
         mpc_ranks holders = holders_of(job->session, node->spec.owner);
         bool as_it_is = x->words.where == holders && plan_can_become_result(plan, x->words);
         add_binding(
@@ -187,7 +214,9 @@ static void lower_all(lowering_job *job) {
     const graph_walk *walk = job->walk;
     for (int32_t i = 0; !plan->out_of_memory && i < walk->count; i++) {
         plan->origin = i;
-        job->values[i] = lower_node(job, walk->items[i]);
+        const graph_node *node = walk->items[i];
+        job->values[i] = lower_node(job, node);
+        job->has_backward = job->has_backward || (node->gradient.in_backward && !node->computed);
     }
     for (size_t i = 0; !job->goal->only_masks && i < job->goal->target_count; i++) {
         const run_target *target = &job->goal->targets[i];

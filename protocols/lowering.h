@@ -32,6 +32,7 @@ struct mpc_value {
     int64_t scale;         /* of `words` */
     int64_t settled_scale; /* at most `scale`; the surplus is dropped when a use needs that */
     mpc_value *settled;
+    mpc_value *unsettled; /* the shared value that this one is the truncation of, or NULL */
 
     /* For products. */
     int32_t masked_count;

@@ -10,9 +10,12 @@
 mpc_value *lower_add(lowering *l, const node_spec *spec, const mpc_value *const operands[2],
                      const tacit_shape shapes[2], bool subtract);
 mpc_value *lower_sum(lowering *l, const node_spec *spec, const mpc_value *x);
-mpc_value *lower_take(lowering *l, const node_spec *spec, const mpc_value *x,
-                      const mpc_value *indices);
+/* OP_TAKE or OP_SPREAD. */
+mpc_value *lower_indexed(lowering *l, const node_spec *spec, const mpc_value *x,
+                         const mpc_value *indices);
 mpc_value *lower_view(lowering *l, const node_spec *spec, const mpc_value *x);
+mpc_value *lower_place(lowering *l, const node_spec *spec, const mpc_value *x,
+                       const tacit_shape *shape);
 mpc_value *lower_concat(lowering *l, const graph_node *node, mpc_value *const *values);
 /* x at a scale that is no smaller than its own. */
 mpc_value *lower_widen(lowering *l, const mpc_value *x, int64_t scale);

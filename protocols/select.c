@@ -44,6 +44,8 @@ mpc_value *value_of_bits(lowering *l, const mpc_value *like, plan_span planes) {
 }
 
 mpc_value *lower_select(lowering *l, const mpc_value *bits, mpc_value *x, int64_t threshold) {
+    /* The opening that truncated x saves one of x itself. */
+    x = x->unsettled && !x->has_opening ? x->unsettled : x;
     masked_form opening = opening_of(l, x);
     const mpc_value *settled = lower_settle(l, x);
     plan_span words = plan_new_buffer(l->plan, x->words.words, l->everyone);

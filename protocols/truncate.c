@@ -41,7 +41,9 @@ static mpc_value *truncate_shares(lowering *l, mpc_value *x) {
         PLAN_STEP(l->plan, rows_step(STEP_TRUNCATE, settings), elements_of(words, part),
                   elements_of(opening.opened, part), mask_parts);
     }
-    return value_of_words(l, words, KNOWN_TO_NONE, x->settled_scale);
+    mpc_value *truncated = value_of_words(l, words, KNOWN_TO_NONE, x->settled_scale);
+    truncated->unsettled = x;
+    return truncated;
 }
 
 mpc_value *lower_settle(lowering *l, mpc_value *x) {

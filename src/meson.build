@@ -1,3 +1,7 @@
 subdir('tensor')
+subdir('autograd')
+subdir('math')
+subdir('nn')
+subdir('optim')
 subdir('io')
 subdir('onnx')

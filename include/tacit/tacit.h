@@ -2,6 +2,7 @@
 #ifndef TACIT_TACIT_H
 #define TACIT_TACIT_H
 
+#include "autograd.h"
 #include "files.h"
 #include "layers.h"
 #include "model.h"

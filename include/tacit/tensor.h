@@ -77,7 +77,13 @@ typedef struct tacit_opening {
 TACIT_API TACIT_MUST_CHECK tacit_status tacit_open_many(const tacit_opening *openings,
                                                         size_t count);
 
-/* Computes the tensors and reveals nothing. Their recorded history is freed. */
+/* Records an opening whose result stays in the computation, as a tensor that is private to
+ * `recipient`, or public for TACIT_ALL. It is opened once, by the first run that needs it. No
+ * gradient flows through it. */
+TACIT_API tacit_tensor tacit_reveal(tacit_tensor x, int recipient);
+
+/* Computes the tensors and reveals nothing. Their recorded history is freed, unless a backward pass
+ * may need it. */
 TACIT_API TACIT_MUST_CHECK tacit_status tacit_eval(const tacit_tensor *tensors, size_t count);
 
 #endif

@@ -79,4 +79,32 @@ PORTABLE void step_take(const mpc_step *step, step_part part) {
     }
 }
 
+/* Undoes a take by adding: out[outer, j, inner] = the sum of in[0][outer, k, inner] over the k that
+ * took j. in[1] lists those k by j, after length + 1 words that tell where each j's start. The grid
+ * is (outer * length) x inner, or outer x length when inner is 1. */
+PORTABLE void step_spread(const mpc_step *step, step_part part) {
+    axis_settings axis = step->axis;
+    const uint64_t *starts = step->in[1].words;
+    const uint64_t *takers = starts + axis.length + 1;
+    if (axis.inner == 1) {
+        for (int64_t j = part.begin; j < part.end; j++) {
+            uint64_t sum = 0;
+            for (uint64_t i = starts[j]; i < starts[j + 1]; i++) {
+                sum += step->in[0].words[part.row * axis.taken + (int64_t)takers[i]];
+            }
+            step->out.words[part.row * axis.length + j] = sum;
+        }
+        return;
+    }
+    int64_t j = part.row % axis.length;
+    int64_t first = part.row / axis.length * axis.taken;
+    FOR_COLUMNS (at, part) {
+        lanes sum = splat(0);
+        for (uint64_t i = starts[j]; i < starts[j + 1]; i++) {
+            sum += load(step->in[0], (first + (int64_t)takers[i]) * axis.inner, at);
+        }
+        store(step->out, part.row * axis.inner, at, sum);
+    }
+}
+
 #endif

@@ -24,9 +24,15 @@ tacit_shape broadcast_shapes(recorder *r, tacit_shape a, tacit_shape b) {
 }
 
 graph_node *combine(recorder *r, graph_op op, graph_node *a, graph_node *b) {
-    node_spec spec = spec_for(op, broadcast_shapes(r, shape_of(a), shape_of(b)),
-                              wider_type(wider_type(a->spec.type, b->spec.type), TACIT_INTEGER),
-                              common_scale(a->spec.scale, b->spec.scale));
+    int64_t scale = common_scale(a->spec.scale, b->spec.scale);
+    if (r->backward) {
+        a = a->spec.scale > GRADIENT_SCALE ? rescale(r, a, GRADIENT_SCALE) : a;
+        b = b->spec.scale > GRADIENT_SCALE ? rescale(r, b, GRADIENT_SCALE) : b;
+        scale = max_i64(a->spec.scale, b->spec.scale);
+    }
+    node_spec spec =
+        spec_for(op, broadcast_shapes(r, shape_of(a), shape_of(b)),
+                 wider_type(wider_type(a->spec.type, b->spec.type), TACIT_INTEGER), scale);
     return record(r, &spec, (graph_node *[]){a, b}, 2);
 }
 
@@ -36,6 +42,12 @@ graph_node *add(recorder *r, graph_node *a, graph_node *b) {
 
 graph_node *subtract(recorder *r, graph_node *a, graph_node *b) {
     return combine(r, OP_SUBTRACT, a, b);
+}
+
+graph_node *negate(recorder *r, graph_node *x) {
+    node_spec spec =
+        spec_for(OP_SUBTRACT, shape_of(x), wider_type(x->spec.type, TACIT_INTEGER), x->spec.scale);
+    return record(r, &spec, (graph_node *[]){public_word(r, TACIT_INTEGER, 0, 0), x}, 2);
 }
 
 graph_node *add_bias(recorder *r, graph_node *x, tacit_tensor bias, int64_t axis) {
@@ -67,8 +79,22 @@ graph_node *multiply_at_scale(recorder *r, graph_node *a, graph_node *b, int64_t
     return record(r, &spec, (graph_node *[]){a, b}, 2);
 }
 
+static int64_t product_scale(const recorder *r, const graph_node *a, const graph_node *b) {
+    if (r->backward && a->spec.scale && b->spec.scale) {
+        return min_i64(a->spec.scale + b->spec.scale, GRADIENT_SCALE);
+    }
+    return common_scale(a->spec.scale, b->spec.scale);
+}
+
+/* A very large surplus must not linger, since sums widen their other operands to match it. */
+static graph_node *without_deep_surplus(recorder *r, graph_node *product, const graph_node *a,
+                                        const graph_node *b) {
+    bool deep = r->backward && a->spec.scale + b->spec.scale > 2 * GRADIENT_SCALE;
+    return deep ? rescale(r, product, product->spec.scale) : product;
+}
+
 graph_node *multiply(recorder *r, graph_node *a, graph_node *b) {
-    return multiply_at_scale(r, a, b, common_scale(a->spec.scale, b->spec.scale));
+    return without_deep_surplus(r, multiply_at_scale(r, a, b, product_scale(r, a, b)), a, b);
 }
 
 graph_node *record_product(recorder *r, const mpc_product *product, tacit_shape shape,
@@ -79,10 +105,9 @@ graph_node *record_product(recorder *r, const mpc_product *product, tacit_shape 
                       shape_to_text(shape_of(left)).text, shape_to_text(shape_of(right)).text);
     }
     int64_t type = wider_type(wider_type(left->spec.type, right->spec.type), TACIT_INTEGER);
-    node_spec spec =
-        spec_for(OP_PRODUCT, shape, type, common_scale(left->spec.scale, right->spec.scale));
+    node_spec spec = spec_for(OP_PRODUCT, shape, type, product_scale(r, left, right));
     memcpy(&spec.product, product, sizeof *product);
-    return record(r, &spec, (graph_node *[]){left, right}, 2);
+    return without_deep_surplus(r, record(r, &spec, (graph_node *[]){left, right}, 2), left, right);
 }
 
 graph_node *rescale(recorder *r, graph_node *x, int64_t scale) {
@@ -158,12 +183,9 @@ tacit_tensor tacit_div(tacit_tensor a, tacit_tensor divisor) {
 }
 
 tacit_tensor tacit_neg(tacit_tensor x) {
-    recorder r = begin_call("neg", x.party);
-    graph_node *zero = public_word(&r, TACIT_INTEGER, 0, 0);
-    return end_call(&r, subtract(&r, zero, use(&r, x)));
+    return call_unary("neg", x, negate);
 }
 
 tacit_tensor tensor_as_real(tacit_tensor x) {
-    recorder r = begin_call("as_real", x.party);
-    return end_call(&r, as_real(&r, use(&r, x)));
+    return call_unary("as_real", x, as_real);
 }

@@ -28,7 +28,7 @@ static graph_node *at_least(recorder *r, graph_node *a, graph_node *b) {
     return above(r, combine(r, OP_DIFFERENCE, a, b), -1);
 }
 
-static graph_node *equal(recorder *r, graph_node *a, graph_node *b) {
+graph_node *equal(recorder *r, graph_node *a, graph_node *b) {
     graph_node *difference = combine(r, OP_DIFFERENCE, a, b);
     graph_node *not_below = above(r, difference, -1);
     return retype(r, subtract(r, not_below, above(r, difference, 0)), TACIT_BOOLEAN);
@@ -51,6 +51,12 @@ graph_node *maximum(recorder *r, graph_node *a, graph_node *b) {
 
 static graph_node *minimum(recorder *r, graph_node *a, graph_node *b) {
     return as_choice_of(r, subtract(r, a, excess(r, combine(r, OP_DIFFERENCE, a, b), 0)), a, b);
+}
+
+graph_node *choose(recorder *r, graph_node *condition, graph_node *if_true, graph_node *if_false) {
+    graph_node *gap = combine(r, OP_DIFFERENCE, if_true, if_false);
+    graph_node *change = multiply(r, condition, gap);
+    return as_choice_of(r, add(r, if_false, change), if_true, if_false);
 }
 
 tacit_tensor tacit_lt(tacit_tensor a, tacit_tensor b) {
@@ -93,8 +99,7 @@ tacit_tensor tacit_where(tacit_tensor condition, tacit_tensor if_true, tacit_ten
     if (chooser->spec.type != TACIT_BOOLEAN) {
         refuse(&r, TACIT_INVALID, "the condition must be boolean, such as a comparison's result");
     }
-    graph_node *change = multiply(&r, chooser, combine(&r, OP_DIFFERENCE, a, b));
-    return end_call(&r, as_choice_of(&r, add(&r, b, change), a, b));
+    return end_call(&r, choose(&r, chooser, a, b));
 }
 
 tacit_tensor tacit_relu(tacit_tensor x) {
@@ -103,7 +108,7 @@ tacit_tensor tacit_relu(tacit_tensor x) {
 }
 
 /* low + max(x - low, 0) - max(x - high, 0), from one opening and one rounding of x. */
-static graph_node *clip(recorder *r, graph_node *x, double low, double high) {
+graph_node *clip(recorder *r, graph_node *x, double low, double high) {
     if (isnan(low) || isnan(high)) {
         return refuse(r, TACIT_INVALID, "a bound is NaN");
     }

@@ -47,6 +47,13 @@ graph_node *handle_resolve(tacit_party *party, tacit_tensor handle, const char *
     return slot ? slot->node : NULL;
 }
 
+void handle_replace(tacit_tensor handle, graph_node *node) {
+    handle_slot *slot = &handle.party->handles.slots.items[handle.slot - 1];
+    node->references++;
+    node_release(slot->node, handle.party->session.backend);
+    slot->node = node;
+}
+
 static tacit_tensor keep(tacit_tensor x, int32_t scopes) {
     handle_slot *slot = find_slot(x.party, x, "keep");
     if (slot) {

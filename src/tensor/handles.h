@@ -28,6 +28,8 @@ typedef struct {
 tacit_tensor handle_create(tacit_party *party, graph_node *node);
 /* NULL, with the party's error set, for a handle that is not one of its live ones. */
 graph_node *handle_resolve(tacit_party *party, tacit_tensor handle, const char *call);
+/* Makes a live handle stand for another node. */
+void handle_replace(tacit_tensor handle, graph_node *node);
 void handles_free(handle_table *table, mpc_backend *backend);
 
 #endif

@@ -26,6 +26,10 @@ typedef struct {
     int64_t count;
 } input_count;
 
+int64_t weight_scale(const tacit_party *party) {
+    return party->frac_bits + EXTRA_WEIGHT_BITS;
+}
+
 static double value_at(const input_source *source, int64_t index) {
     switch (source->type) {
     case FROM_DOUBLE:
@@ -175,7 +179,7 @@ static tacit_tensor input(tacit_party *party, const char *call, input_source sou
     int64_t type = source.type == FROM_INTEGER   ? TACIT_INTEGER
                    : source.type == FROM_BOOLEAN ? TACIT_BOOLEAN
                                                  : TACIT_REAL;
-    int64_t scale = party->frac_bits + (source.weight ? EXTRA_WEIGHT_BITS : 0);
+    int64_t scale = source.weight ? weight_scale(party) : party->frac_bits;
     node_spec spec = spec_for(OP_INPUT, source.shape, type, type == TACIT_REAL ? scale : 0);
     graph_node *node = new_input(&r, &spec, source.owner);
     bool has_values = source.values || count_of(node) == 0;

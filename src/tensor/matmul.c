@@ -19,7 +19,7 @@ static bool holds_one_matrix(const graph_node *x) {
     return shape_count(&batch) == 1;
 }
 
-static graph_node *matmul(recorder *r, graph_node *a, graph_node *b) {
+graph_node *matmul(recorder *r, graph_node *a, graph_node *b) {
     tacit_shape left = shape_of(a);
     tacit_shape right = shape_of(b);
     if (left.rank == 0 || right.rank == 0 ||

@@ -2,18 +2,23 @@
 #ifndef SRC_TENSOR_NODES_H
 #define SRC_TENSOR_NODES_H
 
-#include "src/tensor/record.h"
+#include "src/tensor/derivative.h"
+#include "tacit/ops.h"
 
 /* input.c: a public tensor of ring words. */
 graph_node *public_words(recorder *r, tacit_shape shape, int64_t type, int64_t scale,
                          const int64_t *words);
 graph_node *public_word(recorder *r, int64_t type, int64_t scale, int64_t word);
 
+/* A weight's or a parameter's fraction bits. */
+int64_t weight_scale(const tacit_party *party);
+
 /* arithmetic.c */
 /* `op` is OP_ADD, OP_SUBTRACT or OP_DIFFERENCE. */
 graph_node *combine(recorder *r, graph_op op, graph_node *a, graph_node *b);
 graph_node *add(recorder *r, graph_node *a, graph_node *b);
 graph_node *subtract(recorder *r, graph_node *a, graph_node *b);
+graph_node *negate(recorder *r, graph_node *x);
 graph_node *multiply(recorder *r, graph_node *a, graph_node *b);
 graph_node *multiply_at_scale(recorder *r, graph_node *a, graph_node *b, int64_t scale);
 graph_node *record_product(recorder *r, const mpc_product *product, tacit_shape shape,
@@ -26,12 +31,32 @@ graph_node *add_bias(recorder *r, graph_node *x, tacit_tensor bias, int64_t axis
 
 /* factor.c: x times public factors, to twice the usual precision. */
 graph_node *times_factors(recorder *r, graph_node *x, tacit_shape shape, const double *factors);
+graph_node *times_number(recorder *r, graph_node *x, double factor);
 double largest_factor(const double *factors, int64_t count);
 
 /* compare.c */
 graph_node *above(recorder *r, graph_node *x, int64_t threshold);
 graph_node *excess(recorder *r, graph_node *x, int64_t threshold);
 graph_node *maximum(recorder *r, graph_node *a, graph_node *b);
+graph_node *equal(recorder *r, graph_node *a, graph_node *b);
+graph_node *choose(recorder *r, graph_node *condition, graph_node *if_true, graph_node *if_false);
+graph_node *clip(recorder *r, graph_node *x, double low, double high);
+
+/* reduce.c: these resolve their axes themselves. */
+graph_node *sum_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dims);
+graph_node *mean_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dims);
+graph_node *max_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dims);
+/* Undoes a broadcast from `shape` by adding. */
+graph_node *sum_to(recorder *r, graph_node *x, tacit_shape shape);
+
+/* matmul.c */
+graph_node *matmul(recorder *r, graph_node *a, graph_node *b);
+
+/* random.c: booleans that nobody knows, each true with the given probability. */
+graph_node *random_bits(recorder *r, tacit_shape shape, double probability);
+
+/* reveal.c */
+graph_node *reveal(recorder *r, graph_node *x, int recipient);
 
 /* shape.c */
 graph_node *reshape(recorder *r, graph_node *x, tacit_shape shape);

@@ -5,6 +5,8 @@
 #include <search.h>
 #include <stdio.h>
 
+#include "src/tensor/variable.h"
+
 #define DEFAULT_FRAC_BITS 16
 #define MIN_FRAC_BITS 8
 #define MAX_FRAC_BITS 24
@@ -151,6 +153,7 @@ void tacit_leave(tacit_party *party) {
         adopted_object adopted = party->adopted.items[--party->adopted.count];
         adopted.release(adopted.object);
     }
+    variables_free(party);
     handles_free(&party->handles, party->session.backend);
     evaluator_free(&party->evaluator);
     session_free(&party->session);

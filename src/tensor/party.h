@@ -20,10 +20,14 @@ struct tacit_party {
     char *label;
     void *input_counts; /* a search tree: how many inputs have had each owner and name */
     ARRAY(adopted_object) adopted;
+    ARRAY(struct variable *) variables; /* by name, since compilers differ on the order of calls */
+    bool untracked;                     /* gradients are turned off */
 };
 
 /* Makes a standing error final and tells the peers. Returns the party's status. */
 tacit_status party_conclude(tacit_party *party);
+/* Computes what has been assigned to variables, if anything has. */
+tacit_status party_run_assignments(tacit_party *party);
 /* Whether `rank` is a party's or TACIT_ALL. */
 bool party_has_rank(const tacit_party *party, int64_t rank);
 

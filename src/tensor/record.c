@@ -4,17 +4,23 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "src/tensor/derivative.h"
+
 recorder begin_call(const char *call, tacit_party *party) {
-    return (recorder){party, call, NULL};
+    return (recorder){.party = party, .call = call};
 }
 
-tacit_tensor end_call(recorder *r, graph_node *result) {
-    tacit_tensor handle = call_ok(r) ? handle_create(r->party, result) : tensor_failed(r->party);
+void end_call_without_result(recorder *r) {
     while (r->newest) {
         graph_node *node = r->newest;
         r->newest = node->next;
         node_release(node, r->party->session.backend);
     }
+}
+
+tacit_tensor end_call(recorder *r, graph_node *result) {
+    tacit_tensor handle = call_ok(r) ? handle_create(r->party, result) : tensor_failed(r->party);
+    end_call_without_result(r);
     return handle;
 }
 
@@ -89,9 +95,16 @@ graph_node *record(recorder *r, const node_spec *spec, graph_node *const *inputs
             *owner = *owner == TACIT_ALL || *owner == other ? other : TACIT_SHARED;
         }
     }
+    track(r, node);
     node->next = r->newest;
     r->newest = node;
     return node;
+}
+
+tacit_tensor call_unary(const char *call, tacit_tensor x,
+                        graph_node *(*operation)(recorder *, graph_node *)) {
+    recorder r = begin_call(call, x.party);
+    return end_call(&r, operation(&r, use(&r, x)));
 }
 
 tacit_tensor call_binary(const char *call, tacit_tensor a, tacit_tensor b,

@@ -11,10 +11,12 @@ typedef struct {
     tacit_party *party;
     const char *call;
     graph_node *newest; /* the nodes made so far, each with a reference that end_call drops */
+    bool backward; /* it records gradients, which are not tracked and have scales of their own */
 } recorder;
 
 recorder begin_call(const char *call, tacit_party *party);
 tacit_tensor end_call(recorder *r, graph_node *result);
+void end_call_without_result(recorder *r);
 bool call_ok(const recorder *r);
 graph_node *placeholder(void);
 /* Fails the call with a message of public facts. */
@@ -31,6 +33,9 @@ node_spec spec_for(graph_op op, tacit_shape shape, int64_t type, int64_t scale);
 /* The owner follows from the inputs. */
 graph_node *record(recorder *r, const node_spec *spec, graph_node *const *inputs, int32_t count);
 
+/* The same call for one operand. */
+tacit_tensor call_unary(const char *call, tacit_tensor x,
+                        graph_node *(*operation)(recorder *, graph_node *));
 /* The same call for two operands, either of which may be what tells the party. */
 tacit_tensor call_binary(const char *call, tacit_tensor a, tacit_tensor b,
                          graph_node *(*operation)(recorder *, graph_node *, graph_node *));

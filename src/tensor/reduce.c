@@ -111,25 +111,47 @@ static graph_node *reduce(recorder *r, graph_node *x, tacit_axes axes, bool keep
     return reshape(r, x, result);
 }
 
+graph_node *sum_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dims) {
+    return reduce(r, x, axes, keep_dims, sum_middle);
+}
+
+graph_node *mean_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dims) {
+    graph_node *sum = sum_over(r, x, axes, keep_dims);
+    if (count_of(x) == 0 && count_of(sum) > 0) {
+        refuse(r, TACIT_INVALID, "an empty axis has no mean");
+    }
+    return times_number(r, sum, count_of(x) ? (double)count_of(sum) / (double)count_of(x) : 1);
+}
+
+graph_node *max_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dims) {
+    return reduce(r, x, axes, keep_dims, max_middle);
+}
+
+graph_node *sum_to(recorder *r, graph_node *x, tacit_shape shape) {
+    tacit_shape from = shape_of(x);
+    tacit_axes axes = {0};
+    for (int64_t axis = 0; axis < from.rank; axis++) {
+        int64_t own = axis - (from.rank - shape.rank);
+        if (from.dims[axis] != (own < 0 ? 1 : shape.dims[own])) {
+            axes.dims[axes.rank++] = axis;
+        }
+    }
+    return reshape(r, axes.rank ? sum_over(r, x, axes, true) : x, shape);
+}
+
 tacit_tensor tacit_sum(tacit_tensor x, tacit_axes axes, bool keep_dims) {
     recorder r = begin_call("sum", x.party);
-    return end_call(&r, reduce(&r, use(&r, x), axes, keep_dims, sum_middle));
+    return end_call(&r, sum_over(&r, use(&r, x), axes, keep_dims));
 }
 
 tacit_tensor tacit_mean(tacit_tensor x, tacit_axes axes, bool keep_dims) {
     recorder r = begin_call("mean", x.party);
-    graph_node *terms = use(&r, x);
-    graph_node *sum = reduce(&r, terms, axes, keep_dims, sum_middle);
-    if (count_of(terms) == 0 && count_of(sum) > 0) {
-        refuse(&r, TACIT_INVALID, "an empty axis has no mean");
-    }
-    double weight = count_of(terms) ? (double)count_of(sum) / (double)count_of(terms) : 1;
-    return end_call(&r, times_factors(&r, sum, TACIT_SCALAR, &weight));
+    return end_call(&r, mean_over(&r, use(&r, x), axes, keep_dims));
 }
 
 tacit_tensor tacit_max(tacit_tensor x, tacit_axes axes, bool keep_dims) {
     recorder r = begin_call("max", x.party);
-    return end_call(&r, reduce(&r, use(&r, x), axes, keep_dims, max_middle));
+    return end_call(&r, max_over(&r, use(&r, x), axes, keep_dims));
 }
 
 tacit_tensor tacit_argmax(tacit_tensor x, int axis, bool keep_dims) {

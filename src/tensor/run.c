@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "src/tensor/party.h"
+#include "src/tensor/variable.h"
 
 static tacit_party *party_of(const tacit_tensor *tensors, size_t stride, size_t count) {
     for (size_t i = 0; tensors && i < count; i++) {
@@ -14,12 +14,38 @@ static tacit_party *party_of(const tacit_tensor *tensors, size_t stride, size_t 
     return NULL;
 }
 
+/* With room for what is due of each variable. */
 static run_target *new_targets(tacit_party *party, size_t count) {
-    run_target *targets = tacit_ok(party) ? calloc(count, sizeof *targets) : NULL;
+    size_t room = count + 2 * (size_t)party->variables.count + 1;
+    run_target *targets = tacit_ok(party) ? calloc(room, sizeof *targets) : NULL;
     if (!targets) {
         error_no_memory(party_error(party));
     }
     return targets;
+}
+
+static bool run(tacit_party *party, run_target *targets, size_t count, bool only_masks) {
+    for (int32_t i = 0; !only_masks && i < party->variables.count; i++) {
+        variable *v = party->variables.items[i];
+        if (!v->value->computed) {
+            targets[count++].node = v->value;
+        }
+        if (v->gradient_due && v->gradient && !v->gradient->computed) {
+            targets[count++].node = v->gradient;
+        }
+        v->gradient_due = false;
+    }
+    return count == 0 ||
+           evaluate(&party->evaluator, &party->session, &(run_goal){targets, count, only_masks});
+}
+
+tacit_status party_run_assignments(tacit_party *party) {
+    run_target *targets = new_targets(party, 0);
+    if (targets) {
+        run(party, targets, 0, false);
+    }
+    free(targets);
+    return party_conclude(party);
 }
 
 static tacit_status compute(const char *call, const tacit_tensor *tensors, size_t count,
@@ -32,8 +58,8 @@ static tacit_status compute(const char *call, const tacit_tensor *tensors, size_
     for (size_t i = 0; targets && i < count; i++) {
         targets[i].node = handle_resolve(party, tensors[i], call);
     }
-    if (tacit_ok(party)) {
-        evaluate(&party->evaluator, &party->session, &(run_goal){targets, count, only_masks});
+    if (targets && tacit_ok(party)) {
+        run(party, targets, count, only_masks);
     }
     free(targets);
     return party_conclude(party);
@@ -100,8 +126,7 @@ tacit_status tacit_open_many(const tacit_opening *openings, size_t count) {
     for (size_t i = 0; targets && i < count; i++) {
         targets[i] = target_for(party, &openings[i]);
     }
-    if (targets && tacit_ok(party) &&
-        evaluate(&party->evaluator, &party->session, &(run_goal){targets, count, false})) {
+    if (targets && tacit_ok(party) && run(party, targets, count, false)) {
         for (size_t i = 0; i < count; i++) {
             if (targets[i].opened) {
                 decode(openings[i].values, openings[i].count, targets[i].node->spec.scale);

@@ -18,8 +18,22 @@ typedef struct {
     unsigned in_place; /* a bit for each input that may be the output */
 } step_case;
 
+/* Rising starts, and then any of the positions. */
+static void make_takers_table(uint64_t *words, axis_settings axis) {
+    words[0] = 0;
+    for (int64_t j = 1; j <= axis.length; j++) {
+        words[j] = (uint64_t)min_i64((int64_t)words[j - 1] + next_between(0, 3), axis.taken);
+    }
+    for (int64_t k = 0; k < axis.taken; k++) {
+        words[axis.length + 1 + k] %= (uint64_t)axis.taken;
+    }
+}
+
 static uint64_t *make_input(const mpc_step *step, int input) {
     uint64_t *words = random_words(step->in[input].count);
+    if (step->kind == STEP_SPREAD && input == 1) {
+        make_takers_table(words, step->axis);
+    }
     for (int64_t i = 0; i < step->in[input].count; i++) {
         if (step->kind == STEP_TAKE && input == 1) {
             words[i] %= (uint64_t)step->axis.length;
@@ -152,7 +166,11 @@ static void check_axis(mpc_backend *backend, axis_settings axis) {
     mpc_step take = sized(STEP_TAKE, flat ? axis.outer : axis.outer * axis.taken,
                           flat ? axis.taken : axis.inner, axis.outer * axis.taken * axis.inner,
                           INPUTS(count, axis.taken));
-    sum.axis = take.axis = axis;
+    mpc_step spread = sized(STEP_SPREAD, flat ? axis.outer : axis.outer * axis.length,
+                            flat ? axis.length : axis.inner, count,
+                            INPUTS(take.out.count, axis.length + 1 + axis.taken));
+    sum.axis = take.axis = spread.axis = axis;
+    check_step(backend, spread, APART);
     check_case(backend, (step_case){sum, .optional = 1});
     if (axis.length > 0) {
         check_step(backend, take, APART);

@@ -1,0 +1,1 @@
+core_sources += files('backward.c', 'parameter.c', 'products.c', 'rules.c')

@@ -1,0 +1,115 @@
+#include "src/autograd/rules.h"
+
+/* A computed node's input would have to be computed again, but its own sign tells as much. */
+static graph_node *excess_gradient(recorder *r, graph_node *node, graph_node *upstream) {
+    graph_node *passes =
+        node->computed ? above(r, node, 0) : above(r, node->inputs[0], node->spec.threshold);
+    return multiply(r, passes, upstream);
+}
+
+static graph_node *part_gradient(recorder *r, const graph_node *node, int32_t index,
+                                 graph_node *upstream) {
+    axis_settings axis = node->spec.axis;
+    int64_t start = 0;
+    for (int32_t i = 0; i < index; i++) {
+        start += count_of(node->inputs[i]) / axis.outer;
+    }
+    graph_node *part = node->inputs[index];
+    graph_node *rows = reshape(r, upstream, TACIT_SHAPE(axis.outer, axis.length * axis.inner));
+    return reshape(r, slice(r, rows, 1, start, count_of(part) / axis.outer, 1), shape_of(part));
+}
+
+/* A view repeats elements only along axes of stride 0. */
+static graph_node *view_gradient(recorder *r, const graph_node *node, graph_node *upstream) {
+    const step_view *view = &node->spec.view;
+    const graph_node *x = node->inputs[0];
+    tacit_shape distinct = shape_of(node);
+    bool in_order = true;
+    for (int64_t axis = distinct.rank - 1, stride = 1; axis >= 0; axis--) {
+        distinct.dims[axis] = view->strides[axis] ? distinct.dims[axis] : 1;
+        in_order = in_order && (distinct.dims[axis] == 1 || view->strides[axis] == stride);
+        stride *= distinct.dims[axis];
+    }
+    graph_node *sums = sum_to(r, upstream, distinct);
+    if (in_order && count_of(sums) == count_of(x)) {
+        return reshape(r, sums, shape_of(x));
+    }
+    node_spec spec = spec_for(OP_PLACE, shape_of(x), sums->spec.type, sums->spec.scale);
+    spec.view = *view;
+    return record(r, &spec, &sums, 1);
+}
+
+/* Sorts a take's positions by counting, into the table that step_spread reads. */
+static graph_node *takers_table(recorder *r, const graph_node *positions, axis_settings axis) {
+    int64_t size = axis.length + 1 + axis.taken;
+    int64_t *starts = calloc((size_t)(size + axis.taken), sizeof *starts);
+    if (!starts) {
+        return refuse_no_memory(r);
+    }
+    int64_t *takers = starts + axis.length + 1;
+    int64_t *taken = starts + size;
+    if (positions->words) {
+        mpc_backend *backend = r->party->session.backend;
+        backend->download(backend, (uint64_t *)taken, positions->words, axis.taken);
+    }
+    for (int64_t k = 0; k < axis.taken; k++) {
+        starts[taken[k]]++;
+    }
+    for (int64_t j = 1; j <= axis.length; j++) {
+        starts[j] += starts[j - 1];
+    }
+    for (int64_t k = axis.taken - 1; k >= 0; k--) {
+        takers[--starts[taken[k]]] = k;
+    }
+    graph_node *table = public_words(r, TACIT_SHAPE(size), TACIT_INTEGER, 0, starts);
+    free(starts);
+    return table;
+}
+
+static graph_node *take_gradient(recorder *r, const graph_node *node, graph_node *upstream) {
+    node_spec spec =
+        spec_for(OP_SPREAD, shape_of(node->inputs[0]), upstream->spec.type, upstream->spec.scale);
+    spec.axis = node->spec.axis;
+    graph_node *table = takers_table(r, node->inputs[1], spec.axis);
+    return record(r, &spec, (graph_node *[]){upstream, table}, 2);
+}
+
+static graph_node *broadcast_gradient(recorder *r, graph_node *node, int32_t index,
+                                      graph_node *upstream) {
+    if (node->gradient.rule) {
+        return ((gradient_rule *)node->gradient.rule)(r, upstream, node->inputs + 1, index - 1);
+    }
+    switch (node->spec.op) {
+    case OP_ADD:
+        return upstream;
+    case OP_SUBTRACT:
+    case OP_DIFFERENCE:
+        return index == 0 ? upstream : negate(r, upstream);
+    case OP_PRODUCT:
+        return factor_gradient(r, node, index, upstream);
+    case OP_RESCALE:
+    case OP_RESHAPE:
+        return reshape(r, upstream, shape_of(node->inputs[0]));
+    case OP_EXCESS:
+        return excess_gradient(r, node, upstream);
+    case OP_SUM:
+        return broadcast(r, upstream, shape_of(node->inputs[0]));
+    case OP_TAKE:
+        return take_gradient(r, node, upstream);
+    case OP_CONCAT:
+        return part_gradient(r, node, index, upstream);
+    case OP_VIEW:
+        return view_gradient(r, node, upstream);
+    default:
+        return refuse(r, TACIT_UNSUPPORTED, "%s has no gradient", node_describe(node).text);
+    }
+}
+
+graph_node *input_gradient(recorder *r, graph_node *node, int32_t index, graph_node *upstream) {
+    const graph_node *input = node->inputs[index];
+    if (count_of(input) == 0) {
+        return NULL;
+    }
+    graph_node *gradient = broadcast_gradient(r, node, index, upstream);
+    return gradient ? sum_to(r, gradient, shape_of(input)) : NULL;
+}

@@ -1,0 +1,27 @@
+/* Tensors that change between runs: parameters and optimiser state. Nodes never change, so a
+ * variable points to a new one. Each run computes what has been assigned since the last. */
+#ifndef SRC_TENSOR_VARIABLE_H
+#define SRC_TENSOR_VARIABLE_H
+
+#include "src/tensor/record.h"
+
+typedef struct variable {
+    char *name;
+    graph_node *value;
+    tacit_tensor handle; /* a parameter's, or TACIT_NONE */
+    bool trainable;
+    graph_node *gradient;   /* at GRADIENT_SCALE; or NULL */
+    uint64_t gradient_runs; /* how many runs came before its oldest part that is not computed */
+    bool gradient_due;      /* the next run computes it */
+} variable;
+
+/* It belongs to the party and keeps `initial`'s shape, at `scale`. NULL if the call has failed. */
+variable *variable_create(recorder *r, const char *name, graph_node *initial, int64_t scale);
+void variable_assign(recorder *r, variable *v, graph_node *value);
+/* A `gradient` of NULL clears it. */
+void variable_set_gradient(recorder *r, variable *v, graph_node *gradient);
+/* The variable behind a parameter's handle. NULL, and the call fails, for any other tensor. */
+variable *use_parameter(recorder *r, tacit_tensor parameter);
+void variables_free(tacit_party *party);
+
+#endif
