@@ -4,6 +4,7 @@
 
 #include "autograd.h"
 #include "files.h"
+#include "functions.h"
 #include "layers.h"
 #include "model.h"
 #include "ops.h"

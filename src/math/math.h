@@ -1,0 +1,33 @@
+/* Non-linear functions of nodes. All have gradients, and take integers and any scale.
+ *
+ * A scaled_* function gives its result at `scale`, within 0.03% or a few units of that scale. It
+ * saturates at 2^SATURATED_BITS(party) units, so that a product with a value near 1 still fits. The
+ * public functions are these at the party's fraction bits. */
+#ifndef SRC_MATH_MATH_H
+#define SRC_MATH_MATH_H
+
+#include "src/tensor/nodes.h"
+
+#define SATURATED_BITS(party) (62 - (party)->frac_bits)
+
+/* The operands' words may be anywhere below 2^62. Outside the domain, see tacit/functions.h. */
+graph_node *scaled_exp(recorder *r, graph_node *x, int64_t scale);
+graph_node *scaled_log(recorder *r, graph_node *x, int64_t scale);
+graph_node *scaled_reciprocal(recorder *r, graph_node *x, int64_t scale);
+graph_node *scaled_sqrt(recorder *r, graph_node *x, int64_t scale);
+graph_node *scaled_rsqrt(recorder *r, graph_node *x, int64_t scale);
+graph_node *scaled_power(recorder *r, graph_node *x, double exponent, int64_t scale);
+graph_node *scaled_divide(recorder *r, graph_node *x, graph_node *divisor, int64_t scale);
+
+/* These are within 2^-12, with no promise relative to a small result. `scale` is at most 30. */
+graph_node *scaled_sigmoid(recorder *r, graph_node *x, int64_t scale);
+graph_node *scaled_softplus(recorder *r, graph_node *x, int64_t scale);
+
+/* `axis` is resolved already, and `scale` is at most 30. */
+graph_node *scaled_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale);
+/* Also sets *softmax, unless that is NULL, to the softmax at GRADIENT_SCALE without a gradient. The
+ * two share their work, and either costs nothing unless it is used. */
+graph_node *scaled_log_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale,
+                               graph_node **softmax);
+
+#endif
