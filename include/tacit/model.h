@@ -22,4 +22,26 @@ TACIT_API tacit_tensor tacit_forward(tacit_model *model, tacit_tensor x);
 TACIT_API void tacit_forward_many(tacit_model *model, const tacit_tensor *inputs,
                                   size_t input_count, tacit_tensor *outputs, size_t output_count);
 
+/* As tacit_model_load, but nothing is folded, and the stored weights become parameters, whose names
+ * all parties learn. Batch norm and dropout follow the file's training_mode. */
+TACIT_API tacit_model *tacit_model_load_trainable(tacit_party *party, const char *path, int owner);
+
+/* The weights to train, in order of first use. Running statistics and constants are not among them,
+ * and a model from tacit_model_load has none. The tensors belong to the party. */
+TACIT_API size_t tacit_model_parameter_count(const tacit_model *model);
+/* TACIT_NONE past the end. */
+TACIT_API tacit_tensor tacit_model_parameter(const tacit_model *model, size_t index);
+/* The name in the file, or NULL past the end. */
+TACIT_API const char *tacit_model_parameter_name(const tacit_model *model, size_t index);
+
+/* With false, later passes use batch norm's running statistics, leave them as they are, and drop
+ * nothing. With true they follow the file again. */
+TACIT_API void tacit_model_set_training(tacit_model *model, bool training);
+
+/* Opens a trainable model's weights to `recipient`, a rank or TACIT_ALL, who writes an ONNX file at
+ * `path`, whole or not at all. Every party makes the call. The model's owner gets its own file with
+ * new weights; anyone else gets one that is rebuilt from the public architecture. */
+TACIT_API TACIT_MUST_CHECK tacit_status tacit_model_save(tacit_model *model, int recipient,
+                                                         const char *path);
+
 #endif

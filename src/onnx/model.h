@@ -74,4 +74,24 @@ typedef struct {
 /* NULL where this process did not read the file, and for a model that failed to load. */
 const model_summary *model_summarize(const tacit_model *model);
 
+/* Every party calls this before training, and all fail if tacit_model_save could not write. */
+TACIT_MUST_CHECK tacit_status model_check_save(tacit_model *model, int recipient, const char *path);
+
+/* The model was trained on (x - mean) * factor, for one of its real inputs. Both tensors must
+ * broadcast to that input without changing its shape. */
+typedef struct {
+    size_t input;
+    tacit_tensor mean;
+    tacit_tensor factor; /* the reciprocal of the deviation */
+} model_standardizer;
+/* As tacit_model_save, with those steps put in front, so that the saved model takes raw inputs.
+ * Their tensors are opened to the recipient only. */
+TACIT_MUST_CHECK tacit_status model_save_standardized(tacit_model *model, int recipient,
+                                                      const char *path,
+                                                      const model_standardizer *steps,
+                                                      size_t step_count);
+
+/* Whether a pass in training mode has a batch norm that takes statistics across rows. */
+bool model_uses_batch_statistics(const tacit_model *model);
+
 #endif
