@@ -43,5 +43,32 @@ TACIT_API tacit_tensor tacit_conv_transpose(tacit_tensor x, tacit_tensor weight,
                                             const tacit_conv_options *options);
 TACIT_API tacit_tensor tacit_max_pool(tacit_tensor x, const tacit_pool_options *options);
 TACIT_API tacit_tensor tacit_avg_pool(tacit_tensor x, const tacit_pool_options *options);
+/* `size` is the result's length, or its height and width. */
+TACIT_API tacit_tensor tacit_adaptive_max_pool(tacit_tensor x, tacit_shape size);
+TACIT_API tacit_tensor tacit_adaptive_avg_pool(tacit_tensor x, tacit_shape size);
+
+/* In the norms, `weight` and `bias` may be TACIT_NONE. PyTorch's usual `eps` is 1e-5. */
+
+/* x: [batch, channels, ...]; the other tensors: [channels]. In training it uses the batch's own
+ * statistics, and moves the running ones toward them by `momentum`, usually 0.1. Those must then be
+ * parameters, which it freezes, or both TACIT_NONE. */
+TACIT_API tacit_tensor tacit_batch_norm(tacit_tensor x, tacit_tensor running_mean,
+                                        tacit_tensor running_var, tacit_tensor weight,
+                                        tacit_tensor bias, bool training, double momentum,
+                                        double eps);
+/* Normalises over the axes from `first_axis` on, whose shape `weight` and `bias` have. */
+TACIT_API tacit_tensor tacit_layer_norm(tacit_tensor x, int first_axis, tacit_tensor weight,
+                                        tacit_tensor bias, double eps);
+/* x: [batch, channels, ...]; weight and bias: [channels] */
+TACIT_API tacit_tensor tacit_group_norm(tacit_tensor x, int64_t groups, tacit_tensor weight,
+                                        tacit_tensor bias, double eps);
+
+/* Zeroes each element with probability `rate` and divides the others by 1 - rate. Each call draws
+ * a new mask, which no party knows. A rate of 0, for evaluation, costs nothing. */
+TACIT_API tacit_tensor tacit_dropout(tacit_tensor x, double rate);
+
+/* The rows of `weight`, [entries, width], at integer `indices` of any shape, which may be secret.
+ * An index outside [0, entries), such as -1 for padding, gives zeros and no gradient. */
+TACIT_API tacit_tensor tacit_embedding(tacit_tensor indices, tacit_tensor weight);
 
 #endif

@@ -6,8 +6,10 @@
 #include "files.h"
 #include "functions.h"
 #include "layers.h"
+#include "losses.h"
 #include "model.h"
 #include "ops.h"
+#include "optim.h"
 #include "party.h"
 #include "tensor.h"
 
