@@ -1,0 +1,63 @@
+/* Labelled rows from several owners' files, read in any order. Every party makes the same calls.
+ * Calls that fail leave the cause in the party's error. */
+#ifndef SRC_CLI_DATASET_H
+#define SRC_CLI_DATASET_H
+
+#include "src/cli/arguments.h"
+#include "src/cli/table_options.h"
+#include "tacit/model.h"
+
+typedef struct dataset dataset;
+
+/* Opens the files, matches them to the model and to each other, and has the owners check every
+ * input value. The labels come from `labels`, or else from the column `options->target`. A data set
+ * for validation passes the training set as `like`, and gets its columns in the same order.
+ * Arguments are borrowed until the data set is closed. NULL on failure. */
+dataset *dataset_open(tacit_party *party, const tacit_model *model, const file_arguments *inputs,
+                      const file_arguments *labels, const table_options *options,
+                      const dataset *like);
+/* Accepts NULL. */
+void dataset_close(dataset *data);
+
+/* Public, and at least 1. Rows are numbered through the files in command-line order. */
+int64_t dataset_rows(const dataset *data);
+/* The shape of one of the model's inputs, with all the rows. */
+tacit_shape dataset_input_shape(const dataset *data, size_t input);
+
+typedef enum {
+    LABELS_CLASSES,       /* an index or one of --classes for each row */
+    LABELS_PROBABILITIES, /* from 0 to 1 for each output value, or one of two --classes */
+    LABELS_NUMBERS,       /* a number for each output value */
+} label_kind;
+
+/* Says what the labels must be, and has the owners check them all and that the rows line up by
+ * --id. `output` is the shape of the model's output for any number of rows. Call it once, before
+ * dataset_labels. */
+bool dataset_expect_labels(dataset *data, label_kind kind, tacit_shape output);
+
+/* These record a batch. Every owner of rows inputs the whole batch, with zeros in the rows of the
+ * others, so the plan depends on `count` alone. An owner looks only at the numbers of its own rows;
+ * -1 gives a row of zeros. */
+
+/* Sets one tensor for each of the model's inputs, in the model's order. */
+void dataset_inputs(const dataset *data, const int64_t *rows, size_t count, tacit_tensor *inputs);
+/* Shaped like the model's output: one-hot integers for LABELS_CLASSES, and otherwise reals. */
+tacit_tensor dataset_labels(const dataset *data, const int64_t *rows, size_t count);
+
+/* What one file gives to one input: a block of the matrix whose rows are the flattened rows. */
+typedef struct {
+    int owner; /* a rank or TACIT_ALL */
+    int64_t first_row, rows;
+    int64_t first_column, columns;
+} data_part;
+
+size_t dataset_part_count(const dataset *data, size_t input);
+data_part dataset_part(const dataset *data, size_t input, size_t part);
+/* Only where tacit_acts_for(owner): reads `rows` rows of a part in the clear, counting from its own
+ * first. `values` has room for rows * columns. */
+bool dataset_read_part(const dataset *data, size_t input, size_t part, int64_t first, int64_t rows,
+                       double *values);
+/* The name of a column of an input's matrix, or NULL. Names are public. */
+const char *dataset_column_name(const dataset *data, size_t input, int64_t column);
+
+#endif
