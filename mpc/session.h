@@ -26,6 +26,7 @@ typedef struct {
     session_mode mode;
     int parties, rank;
     int64_t piece_elements;
+    bool checks_ranges; /* inside the protocol */
     mpc_error error;
     mpc_backend *backend;
     mpc_links *links;

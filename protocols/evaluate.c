@@ -169,6 +169,22 @@ static bool execute(const evaluation *e, const mpc_plan *plan, const plan_argume
     return false;
 }
 
+static bool stayed_in_range(const evaluation *e, const lowered_plan *lowered,
+                            const plan_argument *arguments) {
+    mpc_session *session = e->session;
+    uint64_t verdict = 0;
+    for (int32_t i = 0; i < lowered->bindings.count; i++) {
+        if (lowered->bindings.items[i].kind == BIND_VERDICT && arguments[i].words) {
+            session->backend->download(session->backend, &verdict, arguments[i].words, 1);
+        }
+    }
+    return session_backend_ok(session) &&
+           (verdict == 0 ||
+            error_set(&session->error, TACIT_OUT_OF_RANGE,
+                      "a value left the range of fixed point; scale the data down or use fewer "
+                      "fraction bits (a simulation would name the operation)"));
+}
+
 static void store_results(const evaluation *e, const lowered_plan *lowered,
                           plan_argument *arguments) {
     mpc_backend *backend = e->session->backend;
@@ -201,7 +217,8 @@ static bool run_plan(const evaluation *e, lowered_plan *lowered) {
     }
     bool ok = gather_arguments(e, lowered, arguments) &&
               (session->mode == SESSION_PLANNING ? predict(e, &lowered->plan)
-                                                 : execute(e, &lowered->plan, arguments));
+                                                 : execute(e, &lowered->plan, arguments)) &&
+              stayed_in_range(e, lowered, arguments);
     if (ok) {
         store_results(e, lowered, arguments);
         ok = session_backend_ok(session);

@@ -58,6 +58,21 @@ mpc_value *lower_add(lowering *l, const node_spec *spec, const mpc_value *const 
     return result;
 }
 
+mpc_value *lower_mix(lowering *l, const mpc_value *a, uint64_t a_factor, const mpc_value *b,
+                     uint64_t b_factor) {
+    mpc_value combined = {.known = KNOWN_TO_ALL};
+    include_operand(&combined, a);
+    include_operand(&combined, b);
+    mpc_value *result = value_like(l, &combined, a->words.words, 0);
+    mpc_step step = flat_copy_step(a->words.words);
+    step.strided.in[1] = step.strided.in[0];
+    step.strided.factors[0] = a_factor;
+    step.strided.factors[1] = b_factor;
+    PLAN_STEP(l->plan, step, result->words, contribution(a->words, a->known, result),
+              contribution(b->words, b->known, result));
+    return result;
+}
+
 mpc_value *lower_sum(lowering *l, const node_spec *spec, const mpc_value *x) {
     mpc_value *result = new_result(l, spec, x);
     PLAN_STEP(l->plan, axis_step(STEP_SUM, spec->axis), result->words, x->words);

@@ -1,5 +1,6 @@
 #include "protocols/lower.h"
 
+#include "protocols/check.h"
 #include "protocols/protocols.h"
 
 typedef struct {
@@ -10,6 +11,8 @@ typedef struct {
     lowered_plan *lowered;
     mpc_value **values; /* by place in the walk */
     bool has_backward;  /* so none is pending, and nothing is saved for one */
+    bool checks_ranges;
+    range_tally tally;
 } lowering_job;
 
 mpc_ranks holders_of(const mpc_session *session, int64_t owner) {
@@ -94,6 +97,10 @@ static mpc_value *lower_product_node(lowering_job *job, const graph_node *node) 
     mpc_value *result =
         lower_product(&job->l, &product, job->values[left->place], job->values[right->place]);
     result->settled_scale = node->spec.scale;
+    if (job->checks_ranges) {
+        check_product(&job->l, &job->tally, &product, job->values[left->place],
+                      job->values[right->place], result);
+    }
     return result;
 }
 
@@ -217,6 +224,14 @@ static void lower_all(lowering_job *job) {
         const graph_node *node = walk->items[i];
         job->values[i] = lower_node(job, node);
         job->has_backward = job->has_backward || (node->gradient.in_backward && !node->computed);
+        if (job->checks_ranges) {
+            check_node(&job->l, &job->tally, node, job->values);
+        }
+    }
+    mpc_value *verdict = check_verdict(&job->l, &job->tally);
+    if (verdict) {
+        add_binding(job, (binding){.kind = BIND_VERDICT,
+                                   .words = lower_open(&job->l, verdict, job->l.everyone)});
     }
     for (size_t i = 0; !job->goal->only_masks && i < job->goal->target_count; i++) {
         const run_target *target = &job->goal->targets[i];
@@ -245,6 +260,7 @@ bool lower(const mpc_session *session, const graph_walk *walk, const run_goal *g
                         .walk = walk,
                         .goal = goal,
                         .lowered = lowered,
+                        .checks_ranges = session->checks_ranges && !goal->only_masks,
                         .values = calloc((size_t)walk->count + 1, sizeof(mpc_value *))};
     bool ok = job.values != NULL;
     if (ok) {

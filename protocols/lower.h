@@ -25,6 +25,7 @@ typedef enum {
     BIND_NEW_VALUE,
     BIND_NEW_MASK,
     BIND_OPENED,
+    BIND_VERDICT, /* one word: whether a value left its range */
 } binding_kind;
 
 /* What one of a plan's arguments stands for. */

@@ -13,6 +13,7 @@ mpc_value *value_of_words(lowering *l, plan_span words, knowledge known, int64_t
                      .known = known,
                      .scale = scale,
                      .settled_scale = scale,
+                     .magnitude_bits = VALUE_BITS,
                      .first_table_buffer = PLAN_NONE,
                      .older = older};
     return x;

@@ -10,6 +10,8 @@
 #include "mpc/steps/layout.h"
 
 #define VALUE_MAX_COMPARISONS 4
+/* Words in range are below 2 to this power in magnitude. */
+#define VALUE_BITS 62
 
 typedef enum {
     KNOWN_TO_ALL,
@@ -29,8 +31,9 @@ typedef struct mpc_value mpc_value;
 struct mpc_value {
     plan_span words;
     knowledge known;
-    int64_t scale;         /* of `words` */
-    int64_t settled_scale; /* at most `scale`; the surplus is dropped when a use needs that */
+    int64_t scale;          /* of `words` */
+    int64_t settled_scale;  /* at most `scale`; the surplus is dropped when a use needs that */
+    int64_t magnitude_bits; /* no word is above 2 to this power, if the range checks pass */
     mpc_value *settled;
     mpc_value *unsettled; /* the shared value that this one is the truncation of, or NULL */
 

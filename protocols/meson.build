@@ -1,5 +1,6 @@
 core_sources += files(
   'beaver.c',
+  'check.c',
   'compare.c',
   'correlation.c',
   'dealer.c',

@@ -9,6 +9,9 @@
 /* a + b or a - b, broadcast, at the largest of their scales and the result's. */
 mpc_value *lower_add(lowering *l, const node_spec *spec, const mpc_value *const operands[2],
                      const tacit_shape shapes[2], bool subtract);
+/* A combination of two values' words, as integers. */
+mpc_value *lower_mix(lowering *l, const mpc_value *a, uint64_t a_factor, const mpc_value *b,
+                     uint64_t b_factor);
 mpc_value *lower_sum(lowering *l, const node_spec *spec, const mpc_value *x);
 /* OP_TAKE or OP_SPREAD. */
 mpc_value *lower_indexed(lowering *l, const node_spec *spec, const mpc_value *x,

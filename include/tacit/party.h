@@ -28,7 +28,9 @@ typedef struct tacit_options {
     /* Not 0: stand in for this many parties, in the clear and in this one process, and fail at the
      * first operation that leaves its range. */
     uint32_t simulated_parties;
-    uint32_t reserved;
+    /* Not 0: each run tests inside the protocol that no value leaves its range, and opens that one
+     * bit. It costs several times the traffic. */
+    uint32_t check_ranges;
     double timeout_seconds;      /* how long a peer may be silent; 60 by default */
     double busy_timeout_seconds; /* how long a live peer may keep us waiting; 60 timeouts */
 } tacit_options;

@@ -132,8 +132,19 @@ graph_node *clip(recorder *r, graph_node *x, double low, double high) {
             result = add(r, result, public_word(r, x->spec.type, scale, llrint(low_word)));
         }
     }
-    return high_word < BEYOND_ANY_VALUE ? subtract(r, result, excess(r, x, llrint(high_word)))
-                                        : result;
+    if (high_word >= BEYOND_ANY_VALUE) {
+        return result;
+    }
+    if (low_word > -BEYOND_ANY_VALUE && llrint(low_word) == llrint(high_word)) {
+        return add(r, subtract(r, result, result),
+                   public_word(r, x->spec.type, scale, llrint(low_word)));
+    }
+    /* Cutting one unit early and giving it back leaves no gradient at the bound, as in PyTorch. */
+    int64_t last_inside = llrint(high_word) - 1;
+    graph_node *unit = public_word(r, x->spec.type, scale, 1);
+    graph_node *cut =
+        subtract(r, excess(r, x, last_inside), multiply(r, above(r, x, last_inside), unit));
+    return subtract(r, result, cut);
 }
 
 tacit_tensor tacit_clip(tacit_tensor x, double low, double high) {

@@ -44,8 +44,8 @@ static bool check_options(const tacit_options *options, mpc_error *error) {
         return error_set(error, TACIT_INVALID, "the limits are %d parties and %d threads",
                          TACIT_MAX_PARTIES, MAX_THREADS);
     }
-    if (options->device > TACIT_DEVICE_CUDA || options->reserved) {
-        return error_set(error, TACIT_INVALID, "the options name an unknown device or setting");
+    if (options->device > TACIT_DEVICE_CUDA) {
+        return error_set(error, TACIT_INVALID, "the options name an unknown device");
     }
     if (!(options->timeout_seconds >= 0 && options->busy_timeout_seconds >= 0) ||
         !isfinite(options->timeout_seconds + options->busy_timeout_seconds)) {
@@ -69,6 +69,7 @@ static bool create_party(tacit_party **party, const tacit_options *given, tacit_
     }
     options->frac_bits = options->frac_bits ? options->frac_bits : DEFAULT_FRAC_BITS;
     (*party)->frac_bits = options->frac_bits;
+    (*party)->session.checks_ranges = options->check_ranges && !options->simulated_parties;
     return check_options(options, error);
 }
 
@@ -95,7 +96,8 @@ static void take_seat(tacit_party *party, const tacit_options *options, mpc_seat
     party->session.parties = seat->parties;
     party->session.rank = seat->rank;
     char settings[64];
-    snprintf(settings, sizeof settings, "%u fraction bits", options->frac_bits);
+    snprintf(settings, sizeof settings, "%u fraction bits\nrange checks %s", options->frac_bits,
+             options->check_ranges ? "on" : "off");
     session_connect(&party->session, seat, settings);
 }
 

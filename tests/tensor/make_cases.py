@@ -1,4 +1,4 @@
-"""Writes cases.json: inputs for the tensor operations, and what PyTorch makes of them."""
+"""Writes cases.json: inputs for the tensor operations, and PyTorch's results and gradients."""
 
 import json
 from pathlib import Path
@@ -30,20 +30,49 @@ def describe(tensor):
     return {"type": kind, "shape": list(tensor.shape), "values": values}
 
 
-def case(op, inputs, function, **settings):
+def gradients(inputs, function):
+    """Of a weighted sum of the results; test_against_pytorch.c has the same weights."""
+    leaves = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
+    result = function(*leaves)
+    if not result.requires_grad:
+        return []
+    weights = (torch.arange(result.numel()) * 7 % 11 - 5) / 4
+    (result.flatten() * weights).sum().backward()
+    return [None if x.grad is None else describe(x.grad) for x in leaves]
+
+
+def case(op, inputs, function, untied=None, **settings):
+    """`untied` is an equal function whose gradient goes to the first of tied values."""
     inputs = inputs if isinstance(inputs, list) else [inputs]
-    expected = describe(function(*inputs))
     cases.append(
-        {"op": op, **settings, "inputs": list(map(describe, inputs)), "expected": expected}
+        {
+            "op": op,
+            **settings,
+            "inputs": list(map(describe, inputs)),
+            "expected": describe(function(*inputs)),
+            "gradients": gradients(inputs, untied or function),
+        }
     )
+
+
+UNTIED = {
+    "maximum": lambda a, b: torch.where(b > a, b, a),
+    "minimum": lambda a, b: torch.where(b < a, b, a),
+}
+
+
+def first_maximum(x, axes, keep):
+    for axis in sorted(axes or range(x.dim()), reverse=True):
+        x = x.max(axis, bool(keep)).values
+    return x
 
 
 def elementwise():
     for op in "add sub mul lt le gt ge eq ne maximum minimum".split():
         function = getattr(torch, op)
-        case(op, [real(3, 1, 7), real(4, 7)], function)
+        case(op, [real(3, 1, 7), real(4, 7)], function, UNTIED.get(op))
         case(op, [integer(13), integer(13)], function)
-        case(op, [integer(2, 5), real(5).round()], function)
+        case(op, [integer(2, 5), real(5).round()], function, UNTIED.get(op))
         case(op, [real(0, 3), real()], function)
     case("mul", [boolean(9), real(9)], torch.mul)
     case("mul", [boolean(9), boolean(9)], torch.mul)
@@ -65,6 +94,7 @@ def reductions():
                 op,
                 real(3, 5, 7),
                 lambda x, f=function, a=axes, k=keep: f(x, a, bool(k)),
+                (lambda x, a=axes, k=keep: first_maximum(x, a, k)) if op == "max" else None,
                 axes=axes,
                 keep=keep,
             )
@@ -92,7 +122,13 @@ def shapes():
     case("concat", [real(2, 3), real(2, 0), real(2, 9)], lambda *x: torch.cat(x, 1), axis=-1)
     case("concat", [integer(1, 3), real(2, 3)], lambda *x: torch.cat(x), axis=0)
     case("pad", real(2, 3), lambda x: F.pad(x, (0, 0, 1, 2)), axis=0, axes=[1, 2])
-    case("pad", [real(2, 3), real()], lambda x, v: F.pad(x, (2, 0), value=v), axis=1, axes=[2, 0])
+    case(
+        "pad",
+        [real(2, 3), real()],
+        lambda x, v: torch.cat([v.expand(2, 2), x], 1),
+        axis=1,
+        axes=[2, 0],
+    )
 
 
 def products():

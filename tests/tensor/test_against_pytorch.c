@@ -1,4 +1,4 @@
-/* Every operation against PyTorch's result, for every way of holding its operands. */
+/* Every operation against PyTorch's result and gradients, for every way of holding its operands. */
 #include <criterion/criterion.h>
 #include <criterion/parameterized.h>
 #include <jansson.h>
@@ -155,13 +155,14 @@ static tacit_tensor apply(const json_t *entry, const tacit_tensor *x, size_t cou
 typedef struct {
     const json_t *cases;
     double ulp;
+    bool gradients;
     size_t checked[TACIT_MAX_PARTIES];
     char wrong[TACIT_MAX_PARTIES][256];
 } comparison;
 
 /* Only a division leaves anything to round. */
-static const char *find_fault(const json_t *entry, const tacit_opening *opened, double ulp) {
-    const json_t *expected = json_object_get(entry, "expected");
+static const char *find_fault(const json_t *entry, const json_t *expected,
+                              const tacit_opening *opened, double ulp) {
     tacit_shape shape = tacit_shape_of(opened->tensor);
     tacit_shape expected_shape = list_of(expected, "shape");
     if (!shape_equal(&shape, &expected_shape) ||
@@ -169,7 +170,9 @@ static const char *find_fault(const json_t *entry, const tacit_opening *opened, 
         return "shape or type";
     }
     const char *op = json_string_value(json_object_get(entry, "op"));
-    double tolerance = IS("mean") || IS("avg_pool") ? 1.1 * ulp : 0;
+    /* A gradient has 24 fraction bits, and up to 4 windows add to it. */
+    double rounding = expected == json_object_get(entry, "expected") ? 1.1 * ulp : 4.1 * 0x1p-24;
+    double tolerance = IS("mean") || IS("avg_pool") ? rounding : 0;
     for (size_t i = 0; i < opened->count; i++) {
         if (!(fabs(opened->values[i] - value_of(expected, i)) <= tolerance)) {
             return "values";
@@ -178,59 +181,141 @@ static const char *find_fault(const json_t *entry, const tacit_opening *opened, 
     return NULL;
 }
 
+typedef struct {
+    size_t line;
+    const json_t *expected;
+    double values[MAX_VALUES];
+} expectation;
+
+/* What one run opens. */
+typedef struct {
+    tacit_opening *openings;
+    expectation *expectations;
+    size_t count;
+} check_list;
+
+static void expect(check_list *list, size_t line, tacit_tensor x, const json_t *expected) {
+    expectation *next = &list->expectations[list->count];
+    next->line = line;
+    next->expected = expected;
+    list->openings[list->count++] = (tacit_opening){x, TACIT_ALL, next->values, tacit_count(x)};
+}
+
+static void check(tacit_party *party, comparison *state, check_list *list, size_t way) {
+    bool opened = tacit_open_many(list->openings, list->count) == TACIT_OK;
+    for (size_t i = 0; opened && i < list->count; i++) {
+        const expectation *wanted = &list->expectations[i];
+        const char *fault = find_fault(json_array_get(state->cases, wanted->line), wanted->expected,
+                                       &list->openings[i], state->ulp);
+        state->checked[tacit_rank(party)]++;
+        if (fault) {
+            snprintf(state->wrong[tacit_rank(party)], sizeof state->wrong[0],
+                     "wrong %s for line %zu of cases.json, placement %zu", fault, wanted->line + 2,
+                     way);
+        }
+    }
+    list->count = 0;
+}
+
+static tacit_tensor weighted_sum(tacit_tensor y, int owner) {
+    double weights[MAX_VALUES];
+    for (int i = 0; i < MAX_VALUES; i++) {
+        weights[i] = (i * 7 % 11 - 5) / 4.0;
+    }
+    tacit_tensor w = tacit_input(y.party, "weights", owner, tacit_shape_of(y), weights);
+    return tacit_sum(tacit_mul(y, w), TACIT_ALL_AXES, false);
+}
+
+typedef struct {
+    tacit_tensor x[MAX_INPUTS], y;
+} recorded_case;
+
+static recorded_case record_case(tacit_party *party, const json_t *entry, size_t way,
+                                 bool with_parameters) {
+    const json_t *inputs = json_object_get(entry, "inputs");
+    recorded_case recorded = {0};
+    for (size_t k = 0; k < json_array_size(inputs) && k < MAX_INPUTS; k++) {
+        tacit_tensor x = place(party, json_array_get(inputs, k), placements[way][k]);
+        recorded.x[k] = with_parameters ? tacit_parameter("x", x) : x;
+    }
+    recorded.y = apply(entry, recorded.x, json_array_size(inputs));
+    return recorded;
+}
+
+static void expect_gradients(check_list *list, size_t line, const json_t *entry,
+                             const recorded_case *recorded, size_t way) {
+    const json_t *gradients = json_object_get(entry, "gradients");
+    if (json_array_size(gradients) > 0) {
+        tacit_backward(weighted_sum(recorded->y, (int)(way % 3) - 1));
+    }
+    for (size_t k = 0; k < json_array_size(gradients) && k < MAX_INPUTS; k++) {
+        if (!json_is_null(json_array_get(gradients, k))) {
+            expect(list, line, tacit_grad(recorded->x[k]), json_array_get(gradients, k));
+        }
+    }
+}
+
+/* Every other backward pass follows a run of the forward one, and so starts from saved values. */
 static void compare_all(tacit_party *party, void *context) {
     comparison *state = context;
     size_t count = json_array_size(state->cases);
-    tacit_opening *openings = calloc(count, sizeof *openings);
-    double(*values)[MAX_VALUES] = calloc(count, sizeof *values);
+    check_list list = {calloc(count * MAX_INPUTS, sizeof(tacit_opening)),
+                       calloc(count * MAX_INPUTS, sizeof(expectation)), 0};
+    recorded_case *recorded = calloc(count, sizeof *recorded);
     for (size_t way = 0; way < COUNT_OF(placements); way++) {
         tacit_scope scope = tacit_scope_begin(party);
         for (size_t i = 0; i < count; i++) {
             const json_t *entry = json_array_get(state->cases, i);
-            const json_t *inputs = json_object_get(entry, "inputs");
-            tacit_tensor x[MAX_INPUTS] = {TACIT_NONE, TACIT_NONE, TACIT_NONE};
-            for (size_t k = 0; k < json_array_size(inputs) && k < MAX_INPUTS; k++) {
-                x[k] = place(party, json_array_get(inputs, k), placements[way][k]);
-            }
-            tacit_tensor y = apply(entry, x, json_array_size(inputs));
-            openings[i] = (tacit_opening){y, TACIT_ALL, values[i], tacit_count(y)};
-        }
-        for (size_t i = tacit_open_many(openings, count) == TACIT_OK ? 0 : count; i < count; i++) {
-            const char *fault =
-                find_fault(json_array_get(state->cases, i), &openings[i], state->ulp);
-            state->checked[tacit_rank(party)]++;
-            if (fault) {
-                snprintf(state->wrong[tacit_rank(party)], sizeof state->wrong[0],
-                         "wrong %s for line %zu of cases.json, placement %zu", fault, i + 2, way);
+            recorded[i] = record_case(party, entry, way, state->gradients);
+            if (!state->gradients || way % 2) {
+                expect(&list, i, recorded[i].y, json_object_get(entry, "expected"));
             }
         }
+        check(party, state, &list, way);
+        for (size_t i = 0; state->gradients && i < count; i++) {
+            expect_gradients(&list, i, json_array_get(state->cases, i), &recorded[i], way);
+        }
+        check(party, state, &list, way);
         tacit_scope_end(scope);
     }
-    free(values);
-    free(openings);
+    free(recorded);
+    free(list.expectations);
+    free(list.openings);
 }
 
 struct setting {
     int parties;
     uint32_t frac_bits;
+    bool gradients, check_ranges;
 };
 
 TestSuite(pytorch, .timeout = 120);
 
 ParameterizedTestParameters(pytorch, every_operation_matches) {
-    static struct setting settings[] = {
-        {SIMULATED(3), 16}, {2, 16}, {3, 16}, {5, 16}, {2, 12}, {3, 20}, {2, 24}};
+    static struct setting settings[] = {{SIMULATED(3), 16, false, false},
+                                        {2, 16, false, false},
+                                        {3, 20, false, false},
+                                        {5, 16, false, false},
+                                        {2, 12, false, false},
+                                        {2, 24, false, false},
+                                        {SIMULATED(3), 16, true, false},
+                                        {2, 20, true, true},
+                                        {3, 24, true, false},
+                                        {5, 16, true, false}};
     return cr_make_param_array(struct setting, settings, COUNT_OF(settings));
 }
 
 ParameterizedTest(struct setting *setting, pytorch, every_operation_matches) {
     json_t *cases = json_load_file(TEST_SOURCE_ROOT "/tests/tensor/cases.json", 0, NULL);
     cr_assert_gt(json_array_size(cases), 100);
-    comparison state = {.cases = cases, .ulp = ldexp(1, -(int)setting->frac_bits)};
-    run_parties_ok(setting->parties, TACIT_OPTIONS(.frac_bits = setting->frac_bits), compare_all,
-                   &state);
+    comparison state = {
+        .cases = cases, .ulp = ldexp(1, -(int)setting->frac_bits), .gradients = setting->gradients};
+    run_parties_ok(
+        setting->parties,
+        TACIT_OPTIONS(.frac_bits = setting->frac_bits, .check_ranges = setting->check_ranges),
+        compare_all, &state);
     for (int rank = 0; rank < (setting->parties < 0 ? 1 : setting->parties); rank++) {
-        cr_expect_eq(state.checked[rank], json_array_size(cases) * COUNT_OF(placements));
+        cr_expect_geq(state.checked[rank], json_array_size(cases) * COUNT_OF(placements));
         cr_expect_str_empty(state.wrong[rank], "%d parties, %u bits: %s", setting->parties,
                             setting->frac_bits, state.wrong[rank]);
     }
