@@ -4,11 +4,19 @@
 
 #include <stddef.h>
 
+#include "src/cli/table_options.h"
 #include "tacit/party.h"
 
 enum { EXIT_USAGE = 2 };
+/* In place of a rank or TACIT_ALL. */
+enum { NOBODY = -3 };
 
-typedef enum { COMMAND_INFER = 1, COMMAND_INSPECT = 2, COMMAND_LAUNCH = 4 } command_kind;
+typedef enum {
+    COMMAND_INFER = 1,
+    COMMAND_INSPECT = 2,
+    COMMAND_LAUNCH = 4,
+    COMMAND_TRAIN = 8,
+} command_kind;
 
 /* [NAME=]FILE@P. Only the model can tell whether a '=' ends a name, so this keeps both. */
 typedef struct {
@@ -21,21 +29,49 @@ typedef struct {
     size_t count;
 } file_arguments;
 
+typedef enum { LOSS_CROSS_ENTROPY, LOSS_BCE, LOSS_MSE, LOSS_L1 } loss_kind;
+typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAM, OPTIMIZER_ADAMW } optimizer_kind;
+
+/* Counts that were not given are 0. */
 typedef struct {
+    file_arguments labels, validation_inputs, validation_labels;
+    bool standardize;
+
+    loss_kind loss;
+    optimizer_kind optimizer;
+    double learning_rate, momentum, weight_decay;
+    bool nesterov;
+    const char **frozen; /* globs */
+    size_t frozen_count;
+
+    int64_t micro_batch, epochs, steps;
+    bool no_shuffle;
+
+    bool reveal_gradients;
+    file_argument gradients;          /* a folder, if it has a text */
+    int loss_viewer, accuracy_viewer; /* a rank, TACIT_ALL or NOBODY */
+    int64_t show_every;
+} train_settings;
+
+typedef struct {
+    command_kind command;
     const char *command_name;
     char **argv; /* the whole line, untouched */
     bool help;
 
     file_argument model;
     file_arguments inputs, outputs;
+    table_options tables;
     const char *report;
     char **program; /* for launch */
 
     int parties;
     bool parties_given;
     int64_t batch; /* 0 for the default */
-    bool simulate;
+    int64_t seed;
+    bool simulate, check_ranges;
     tacit_options options;
+    train_settings train;
 } settings;
 
 typedef struct {
@@ -45,6 +81,7 @@ typedef struct {
     bool repeats;
     /* Returns NULL, or what the flag needs in place of `text`. */
     const char *(*parse)(settings *given, const char *text);
+    size_t switch_at; /* where in the settings a switch has its bool */
     const char *help;
 } flag;
 

@@ -5,6 +5,7 @@ tacit_command = executable(
     'batches.c',
     'deliveries.c',
     'feeds.c',
+    'flags.c',
     'help.c',
     'infer.c',
     'inspect.c',

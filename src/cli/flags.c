@@ -1,0 +1,297 @@
+/* Every option of every command, and how its value is read. */
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/cli/arguments.h"
+
+/* The number, or -1 unless it is all digits and within the bounds. */
+static int64_t whole_number(const char *text, int64_t least, int64_t most) {
+    char *end;
+    errno = 0;
+    int64_t number = strtoll(text, &end, 10);
+    bool digits = *text >= '0' && *text <= '9' && !*end && !errno;
+    return digits && number >= least && number <= most ? number : -1;
+}
+
+/* The same for a real number. */
+static double real_number(const char *text, double least, double most) {
+    char *end;
+    double number = strtod(text, &end);
+    return *text && !*end && number >= least && number <= most ? number : -1;
+}
+
+/* The place of `text` among the choices, which end with NULL; or -1. */
+static int choice(const char *text, const char *const *choices) {
+    for (int i = 0; choices[i]; i++) {
+        if (strcmp(text, choices[i]) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+/* A rank, TACIT_ALL, or NOBODY if the text is neither. */
+static int party_named(const char *text) {
+    int64_t rank = whole_number(text, 0, TACIT_MAX_PARTIES - 1);
+    return strcmp(text, "all") == 0 ? TACIT_ALL : rank < 0 ? NOBODY : (int)rank;
+}
+
+static const char *parse_file(file_argument *file, const char *text) {
+    const char *at = strrchr(text, '@');
+    int owner = at ? party_named(at + 1) : NOBODY;
+    if (owner == NOBODY) {
+        return "a file and its party, as FILE@0 to FILE@15 or FILE@all";
+    }
+    if (at == text || at[-1] == '=') {
+        return "a file before the '@'";
+    }
+    file->owner = owner;
+    file->text = strndup(text, (size_t)(at - text));
+    return file->text ? NULL : "more memory";
+}
+
+static const char *append_file(file_arguments *files, const char *text) {
+    file_argument *items = realloc(files->items, (files->count + 1) * sizeof *items);
+    if (!items) {
+        return "more memory";
+    }
+    files->items = items;
+    const char *need = parse_file(&items[files->count], text);
+    files->count += !need;
+    return need;
+}
+
+static const char *parse_model(settings *given, const char *text) {
+    return parse_file(&given->model, text);
+}
+
+static const char *parse_input(settings *given, const char *text) {
+    return append_file(&given->inputs, text);
+}
+
+static const char *parse_output(settings *given, const char *text) {
+    return append_file(&given->outputs, text);
+}
+
+static const char *parse_count(int64_t *count, const char *text) {
+    *count = whole_number(text, 1, INT32_MAX);
+    return *count < 0 ? "a whole number from 1 to 2147483647" : NULL;
+}
+
+static const char *parse_batch(settings *given, const char *text) {
+    return parse_count(&given->batch, text);
+}
+
+static const char *parse_parties(settings *given, const char *text) {
+    given->parties = (int)whole_number(text, 1, TACIT_MAX_PARTIES);
+    given->parties_given = true;
+    return given->parties < 0 ? "a whole number from 2 to 16" : NULL;
+}
+
+static const char *parse_device(settings *given, const char *text) {
+    bool cuda = strcmp(text, "cuda") == 0;
+    given->options.device = cuda ? TACIT_DEVICE_CUDA : TACIT_DEVICE_CPU;
+    return cuda || strcmp(text, "cpu") == 0 ? NULL : "cpu or cuda";
+}
+
+static const char *parse_frac_bits(settings *given, const char *text) {
+    int64_t bits = whole_number(text, 8, 24);
+    given->options.frac_bits = (uint32_t)bits;
+    return bits < 0 ? "a whole number from 8 to 24" : NULL;
+}
+
+static const char *parse_threads(settings *given, const char *text) {
+    int64_t threads = whole_number(text, 1, 1024);
+    given->options.threads = (uint32_t)threads;
+    return threads < 0 ? "a whole number from 1 to 1024" : NULL;
+}
+
+static const char *parse_timeout(settings *given, const char *text) {
+    given->options.timeout_seconds = real_number(text, 0.1, 1e6);
+    return given->options.timeout_seconds < 0 ? "seconds, from 0.1 to 1000000" : NULL;
+}
+
+static const char *parse_report(settings *given, const char *text) {
+    given->report = text;
+    return *text ? NULL : "a file";
+}
+
+static const char *parse_seed(settings *given, const char *text) {
+    given->seed = whole_number(text, 0, INT64_MAX);
+    return given->seed < 0 ? "a whole number from 0 to 2^63 - 1" : NULL;
+}
+
+static const char *parse_join(settings *given, const char *text) {
+    int how = choice(text, (const char *[]){"rows", "columns", NULL});
+    given->tables.join_columns = how == 1;
+    return how < 0 ? "rows or columns" : NULL;
+}
+
+static const char *parse_id(settings *given, const char *text) {
+    given->tables.id = text;
+    return *text ? NULL : "the name of a column";
+}
+
+static const char *parse_target(settings *given, const char *text) {
+    given->tables.target = text;
+    return *text ? NULL : "the name of a column";
+}
+
+static const char *parse_classes(settings *given, const char *text) {
+    given->tables.classes = text;
+    return *text ? NULL : "the labels in class order, as A,B,...";
+}
+
+static const char *parse_labels(settings *given, const char *text) {
+    return append_file(&given->train.labels, text);
+}
+
+static const char *parse_validation_inputs(settings *given, const char *text) {
+    return append_file(&given->train.validation_inputs, text);
+}
+
+static const char *parse_validation_labels(settings *given, const char *text) {
+    return append_file(&given->train.validation_labels, text);
+}
+
+static const char *parse_loss(settings *given, const char *text) {
+    int loss = choice(text, (const char *[]){"cross-entropy", "bce", "mse", "l1", NULL});
+    given->train.loss = loss < 0 ? LOSS_CROSS_ENTROPY : (loss_kind)loss;
+    return loss < 0 ? "cross-entropy, bce, mse or l1" : NULL;
+}
+
+static const char *parse_optimizer(settings *given, const char *text) {
+    int rule = choice(text, (const char *[]){"sgd", "adam", "adamw", NULL});
+    given->train.optimizer = rule < 0 ? OPTIMIZER_SGD : (optimizer_kind)rule;
+    return rule < 0 ? "sgd, adam or adamw" : NULL;
+}
+
+static const char *parse_lr(settings *given, const char *text) {
+    given->train.learning_rate = real_number(text, 0, 1000);
+    return given->train.learning_rate < 0 ? "a number from 0 to 1000" : NULL;
+}
+
+static const char *parse_momentum(settings *given, const char *text) {
+    given->train.momentum = real_number(text, 0, nextafter(1, 0));
+    return given->train.momentum < 0 ? "a number from 0 to below 1" : NULL;
+}
+
+static const char *parse_weight_decay(settings *given, const char *text) {
+    given->train.weight_decay = real_number(text, 0, 1000);
+    return given->train.weight_decay < 0 ? "a number from 0 to 1000" : NULL;
+}
+
+static const char *parse_micro_batch(settings *given, const char *text) {
+    return parse_count(&given->train.micro_batch, text);
+}
+
+static const char *parse_steps(settings *given, const char *text) {
+    return parse_count(&given->train.steps, text);
+}
+
+static const char *parse_show_every(settings *given, const char *text) {
+    return parse_count(&given->train.show_every, text);
+}
+
+static const char *parse_epochs(settings *given, const char *text) {
+    given->train.epochs = whole_number(text, 1, 1000000);
+    return given->train.epochs < 0 ? "a whole number from 1 to 1000000" : NULL;
+}
+
+static const char *parse_freeze(settings *given, const char *text) {
+    train_settings *train = &given->train;
+    const char **globs = realloc(train->frozen, (train->frozen_count + 1) * sizeof *globs);
+    if (!globs) {
+        return "more memory";
+    }
+    train->frozen = globs;
+    globs[train->frozen_count++] = text;
+    return NULL;
+}
+
+static const char *parse_gradients(settings *given, const char *text) {
+    return parse_file(&given->train.gradients, text);
+}
+
+static const char *parse_viewer(int *viewer, const char *text) {
+    *viewer = party_named(text + (*text == '@'));
+    return *viewer == NOBODY ? "the party that sees it, 0 to 15, or all" : NULL;
+}
+
+static const char *parse_show_loss(settings *given, const char *text) {
+    return parse_viewer(&given->train.loss_viewer, text);
+}
+
+static const char *parse_show_accuracy(settings *given, const char *text) {
+    return parse_viewer(&given->train.accuracy_viewer, text);
+}
+
+enum {
+    INFER = COMMAND_INFER,
+    INSPECT = COMMAND_INSPECT,
+    LAUNCH = COMMAND_LAUNCH,
+    TRAIN = COMMAND_TRAIN,
+    BOTH = INFER | TRAIN,
+};
+
+#define ONCE(name, value, commands, parse, help)                                                   \
+    { name, value, commands, false, parse, 0, help }
+#define MANY(name, value, commands, parse, help)                                                   \
+    { name, value, commands, true, parse, 0, help }
+#define SWITCH(name, commands, field, help)                                                        \
+    { name, NULL, commands, false, NULL, offsetof(settings, field), help }
+
+const flag flags[] = {
+    ONCE("--model", "FILE@P", BOTH, parse_model, "the ONNX model, and who owns it"),
+    MANY("--input", "[NAME=]FILE@P", BOTH, parse_input,
+         ".npy, IDX or CSV; several files are joined"),
+    MANY("--labels", "FILE@P", TRAIN, parse_labels, "class indices or numbers, joined by rows"),
+    ONCE("--target", "COLUMN", TRAIN, parse_target, "the inputs' column that holds the labels"),
+    MANY("--output", "[NAME=]FILE@P", INFER, parse_output, ".npy or .csv, and who receives it"),
+    MANY("--output", "FILE@P", TRAIN, parse_output, "the trained model, and who receives it"),
+    ONCE("--join", "rows|columns", BOTH, parse_join, "how an input's files fit together (rows)"),
+    ONCE("--id", "COLUMN", BOTH, parse_id, "identifiers: checked in secret, and left out"),
+    ONCE("--target", "COLUMN", INFER, parse_target, "a column of labels to leave out"),
+    ONCE("--classes", "A,B,...", TRAIN, parse_classes, "text labels, in the order of the outputs"),
+    SWITCH("--standardize", TRAIN, train.standardize, "give each column mean 0 and deviation 1"),
+    ONCE("--loss", "NAME", TRAIN, parse_loss, "cross-entropy, bce, mse or l1 (cross-entropy)"),
+    ONCE("--optimizer", "NAME", TRAIN, parse_optimizer, "sgd, adam or adamw (sgd)"),
+    ONCE("--lr", "X", TRAIN, parse_lr, "the learning rate (0.01)"),
+    ONCE("--momentum", "X", TRAIN, parse_momentum, "for sgd (0)"),
+    SWITCH("--nesterov", TRAIN, train.nesterov, "Nesterov's form of momentum"),
+    ONCE("--weight-decay", "X", TRAIN, parse_weight_decay, "as in PyTorch (0, for adamw too)"),
+    ONCE("--batch", "N", INFER, parse_batch, "rows at a time (64, or fewer for large rows)"),
+    ONCE("--batch", "N", INSPECT, parse_batch, "rows to predict for (1, or the model's batch)"),
+    ONCE("--batch", "N", TRAIN, parse_batch, "rows in a step (64)"),
+    ONCE("--micro-batch", "N", TRAIN, parse_micro_batch, "rows in memory at a time (the batch)"),
+    ONCE("--epochs", "N", TRAIN, parse_epochs, "passes over the rows (1)"),
+    ONCE("--steps", "N", TRAIN, parse_steps, "steps to take, in place of --epochs"),
+    SWITCH("--no-shuffle", TRAIN, train.no_shuffle, "take the rows in the files' order"),
+    ONCE("--seed", "N", BOTH, parse_seed, "for shuffling; never for masks (0)"),
+    MANY("--freeze", "GLOB", TRAIN, parse_freeze, "leave the matching parameters as they are"),
+    ONCE("--show-loss", "P|all", TRAIN, parse_show_loss, "open the mean loss to that party"),
+    ONCE("--show-accuracy", "P|all", TRAIN, parse_show_accuracy,
+         "open the held-out accuracy to that party"),
+    ONCE("--show-every", "N", TRAIN, parse_show_every, "steps between those figures (an epoch)"),
+    MANY("--val-input", "[NAME=]FILE@P", TRAIN, parse_validation_inputs,
+         "held-out rows, like --input"),
+    MANY("--val-labels", "FILE@P", TRAIN, parse_validation_labels, "their labels, like --labels"),
+    SWITCH("--reveal-gradients", TRAIN, train.reveal_gradients,
+           "open them, unprotected, to the model's holder"),
+    ONCE("--gradients", "DIR@P", TRAIN, parse_gradients, "also save them, as DIR/STEP/NAME.npy"),
+    ONCE("--parties", "N", BOTH, parse_parties, "2 to 16 (the highest P + 1, and at least 2)"),
+    ONCE("--parties", "N", INSPECT | LAUNCH, parse_parties, "2 to 16 (2)"),
+    ONCE("--device", "cpu|cuda", BOTH | LAUNCH, parse_device, "where to compute (cpu)"),
+    ONCE("--frac-bits", "F", INFER | INSPECT, parse_frac_bits, "fraction bits, 8 to 24 (16)"),
+    ONCE("--frac-bits", "F", TRAIN, parse_frac_bits, "fraction bits, 8 to 24 (20)"),
+    ONCE("--threads", "N", BOTH | LAUNCH, parse_threads,
+         "for each process (its share of the cores)"),
+    ONCE("--timeout", "SECONDS", BOTH | LAUNCH, parse_timeout,
+         "how long a peer may be silent (60)"),
+    SWITCH("--simulate", BOTH, simulate, "one process, in the clear, checking all ranges"),
+    SWITCH("--check-ranges", BOTH, check_ranges, "check all ranges in secret; slower"),
+    ONCE("--report", "FILE", BOTH, parse_report, "write time, rounds and traffic as JSON"),
+    {0},
+};
