@@ -113,16 +113,28 @@ mpc_value *lower_widen(lowering *l, const mpc_value *x, int64_t scale) {
     return result;
 }
 
+/* Widening the other parts to match one's surplus would take that much of their range. */
+static const mpc_value *part_of(lowering *l, const graph_node *node, mpc_value *const *values,
+                                int32_t index, bool settle) {
+    mpc_value *part = values[node->inputs[index]->place];
+    return settle ? lower_settle(l, part) : part;
+}
+
 mpc_value *lower_concat(lowering *l, const graph_node *node, mpc_value *const *values) {
+    bool scales_differ = false;
+    for (int32_t i = 1; i < node->input_count; i++) {
+        scales_differ = scales_differ || values[node->inputs[i]->place]->scale !=
+                                             values[node->inputs[0]->place]->scale;
+    }
     const node_spec *spec = &node->spec;
     mpc_value combined = {.known = KNOWN_TO_ALL, .scale = spec->scale};
     for (int32_t i = 0; i < node->input_count; i++) {
-        include_operand(&combined, values[node->inputs[i]->place]);
+        include_operand(&combined, part_of(l, node, values, i, scales_differ));
     }
     mpc_value *result = new_result(l, spec, &combined);
     step_view to = {.strides = {spec->axis.length * spec->axis.inner, 1}};
     for (int32_t i = 0; result->words.words > 0 && i < node->input_count; i++) {
-        const mpc_value *part = values[node->inputs[i]->place];
+        const mpc_value *part = part_of(l, node, values, i, scales_differ);
         if (part->scale < combined.scale) {
             part = lower_widen(l, part, combined.scale);
         }

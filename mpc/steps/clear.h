@@ -4,11 +4,12 @@
 
 #include "mpc/steps/lanes.h"
 
-/* Drops `shift` bits, at least one, rounding to the nearest. */
+/* Drops `shift` bits, at least one, rounding to the nearest and ties to even, as inputs are. */
 PORTABLE void step_clear_round(const mpc_step *step, step_part part) {
     int64_t shift = step->element.shift;
     FOR_COLUMNS (at, part) {
-        lanes raised = load(step->in[0], 0, at) + ((uint64_t)1 << (shift - 1));
+        lanes x = load(step->in[0], 0, at);
+        lanes raised = x + (((uint64_t)1 << (shift - 1)) - 1) + (x >> shift & 1);
         store(step->out, 0, at, (lanes)((signed_lanes)raised >> shift));
     }
 }

@@ -20,16 +20,27 @@ graph_node *excess(recorder *r, graph_node *x, int64_t threshold) {
     return record(r, &spec, &x, 1);
 }
 
+/* A number is to equal itself, whether it came in as a weight or as an input. */
+static graph_node *as_precise_as(recorder *r, graph_node *x, const graph_node *other) {
+    bool finer = call_ok(r) && x->spec.scale == weight_scale(r->party) &&
+                 other->spec.scale == r->party->frac_bits;
+    return finer && x->spec.owner != TACIT_SHARED ? rescale(r, x, other->spec.scale) : x;
+}
+
+static graph_node *compared(recorder *r, graph_node *a, graph_node *b) {
+    return combine(r, OP_DIFFERENCE, as_precise_as(r, a, b), as_precise_as(r, b, a));
+}
+
 static graph_node *greater(recorder *r, graph_node *a, graph_node *b) {
-    return above(r, combine(r, OP_DIFFERENCE, a, b), 0);
+    return above(r, compared(r, a, b), 0);
 }
 
 static graph_node *at_least(recorder *r, graph_node *a, graph_node *b) {
-    return above(r, combine(r, OP_DIFFERENCE, a, b), -1);
+    return above(r, compared(r, a, b), -1);
 }
 
 graph_node *equal(recorder *r, graph_node *a, graph_node *b) {
-    graph_node *difference = combine(r, OP_DIFFERENCE, a, b);
+    graph_node *difference = compared(r, a, b);
     graph_node *not_below = above(r, difference, -1);
     return retype(r, subtract(r, not_below, above(r, difference, 0)), TACIT_BOOLEAN);
 }

@@ -103,6 +103,13 @@ graph_node *public_word(recorder *r, int64_t type, int64_t scale, int64_t word) 
     return public_words(r, TACIT_SCALAR, type, scale, &word);
 }
 
+/* Comparisons round a weight again, to an input's precision. That must give what rounding once
+ * would, so a value is never rounded onto a tie. */
+static int64_t off_the_tie(double scaled, int64_t word) {
+    bool on_tie = (word & ((1 << EXTRA_WEIGHT_BITS) - 1)) == 1 << (EXTRA_WEIGHT_BITS - 1);
+    return on_tie ? word + (scaled > (double)word) - (scaled < (double)word) : word;
+}
+
 static void encode(recorder *r, const input_source *source, graph_node *node) {
     mpc_backend *backend = r->party->session.backend;
     int bits = limit_bits(r->party, node->spec.scale);
@@ -119,7 +126,7 @@ static void encode(recorder *r, const input_source *source, graph_node *node) {
                 refuse_value(r, source, done + i, bits);
                 scaled = 0;
             }
-            chunk[i] = llrint(scaled);
+            chunk[i] = source->weight ? off_the_tie(scaled, llrint(scaled)) : llrint(scaled);
         }
         backend->upload(backend, node->words + done, (const uint64_t *)chunk, count);
         if (source->owner == TACIT_ALL) {

@@ -4,6 +4,8 @@
 
 #include "src/tensor/variable.h"
 
+#define EXACT_IN_A_DOUBLE ((int64_t)1 << 53)
+
 static tacit_party *party_of(const tacit_tensor *tensors, size_t stride, size_t count) {
     for (size_t i = 0; tensors && i < count; i++) {
         const tacit_tensor *x = (const void *)((const char *)tensors + i * stride);
@@ -99,12 +101,19 @@ static run_target target_for(tacit_party *party, const tacit_opening *opening) {
     return target;
 }
 
-static void decode(double *values, size_t count, int64_t scale) {
-    double unit = ldexp(1, -(int)scale);
+static void decode(tacit_party *party, double *values, size_t count, const graph_node *node) {
+    double unit = ldexp(1, -(int)node->spec.scale);
+    bool exact = true;
     for (size_t i = 0; i < count; i++) {
         int64_t word;
         memcpy(&word, &values[i], sizeof word);
         values[i] = (double)word * unit;
+        exact = exact && word <= EXACT_IN_A_DOUBLE && word >= -EXACT_IN_A_DOUBLE;
+    }
+    if (!exact && node->spec.type != TACIT_REAL) {
+        error_set(party_error(party), TACIT_OUT_OF_RANGE,
+                  "open: %s holds an integer beyond 2^53, which a double cannot",
+                  node_describe(node).text);
     }
 }
 
@@ -129,10 +138,11 @@ tacit_status tacit_open_many(const tacit_opening *openings, size_t count) {
     if (targets && tacit_ok(party) && run(party, targets, count, false)) {
         for (size_t i = 0; i < count; i++) {
             if (targets[i].opened) {
-                decode(openings[i].values, openings[i].count, targets[i].node->spec.scale);
+                decode(party, openings[i].values, openings[i].count, targets[i].node);
             }
         }
-    } else {
+    }
+    if (!tacit_ok(party)) {
         zero_values(openings, count);
     }
     free(targets);

@@ -31,13 +31,19 @@ static void use_every_protocol(tacit_party *p, void *context) {
     int last = tacit_parties(p) - 1;
     tacit_tensor kept_private = tacit_keep(square(p, 0, tap->input));
     tacit_tensor kept_shared = tacit_keep(square(p, TACIT_SHARED, tap->input));
+    tacit_tensor parameter = tacit_parameter("parameter", square(p, last, tap->input));
     double *values = calloc(2 * ELEMENTS, sizeof *values);
     wiretap(&tap->received[tacit_rank(p)]);
     for (int run = 0; run < 3; run++) {
         tacit_scope scope = tacit_scope_begin(p);
         tacit_tensor x = square(p, TACIT_SHARED, tap->input);
         tacit_tensor product = tacit_mul(x, kept_shared);
+        tacit_tensor error = tacit_relu(tacit_mul(parameter, x));
+        tacit_backward(tacit_sum(tacit_mul(error, product), TACIT_ALL_AXES, false));
+        tacit_assign(parameter, tacit_sub(parameter, tacit_grad(parameter)));
+        tacit_set_grad(parameter, TACIT_NONE);
         tacit_tensor results[] = {
+            tacit_reveal(product, 0),
             tacit_relu(product),
             tacit_clip(tacit_mul(square(p, last, tap->input), kept_private), 0, 6),
             tacit_where(tacit_eq(x, product), x, kept_shared),

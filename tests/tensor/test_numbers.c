@@ -220,3 +220,43 @@ static void cancel_large_terms(tacit_party *p, void *context) {
 Test(numbers, terms_may_overflow_if_their_sum_does_not) {
     check_answers(cancel_large_terms, 16);
 }
+
+#define CODES 4000
+
+/* Among these are ties at 16 bits, and values that land on one when rounded to 20. */
+static void compare_weights_with_inputs(tacit_party *p, void *context) {
+    float codes[CODES];
+    for (int i = 0; i < CODES; i++) {
+        codes[i] = (float)(i - CODES / 2) / (i % 2 ? 10.0F : 1000.0F);
+    }
+    tacit_tensor x = tacit_input_float(p, "x", 0, TACIT_SHAPE(CODES), codes);
+    tacit_tensor stored = tacit_weight(p, "stored", 1, TACIT_SHAPE(CODES), codes);
+    EXPECT(tacit_sum(tacit_eq(x, stored), TACIT_ALL_AXES, false), 0, CODES);
+    EXPECT(tacit_sum(tacit_le(x, stored), TACIT_ALL_AXES, false), 0, CODES);
+    EXPECT(tacit_sum(tacit_lt(stored, x), TACIT_ALL_AXES, false), 0, 0);
+}
+
+Test(numbers, a_weight_equals_the_same_number_as_an_input) {
+    check_answers(compare_weights_with_inputs, 16);
+}
+
+static void join_with_a_product(tacit_party *p, void *context) {
+    tacit_tensor product =
+        tacit_mul(SHARED(p, 3), tacit_weight(p, "w", 1, TACIT_SCALAR, &(float){1}));
+    EXPECT(tacit_concat((tacit_tensor[]){product, SHARED(p, 2e8)}, 2, 0), 0, 3, 2e8);
+}
+
+Test(numbers, joining_takes_no_range_from_the_other_parts) {
+    check_answers(join_with_a_product, 16);
+}
+
+static void square_a_large_integer(tacit_party *p, void *context) {
+    tacit_tensor x = tacit_input_integer(p, "x", 0, TACIT_SCALAR, &(int64_t){1000000007});
+    open_to_first(tacit_mul(x, x), context);
+}
+
+Test(numbers, an_integer_that_a_double_would_round_is_refused) {
+    double value = 1;
+    mpc_error error = run_parties(SIMULATED(2), NULL, square_a_large_integer, &value).parties[0];
+    cr_expect(error.status == TACIT_OUT_OF_RANGE && strstr(error.message, "2^53") && value == 0);
+}
