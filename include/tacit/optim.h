@@ -47,8 +47,8 @@ TACIT_API void tacit_set_learning_rate(tacit_optimizer *optimizer, double learni
 /* Updates the parameters that have a gradient, and clears their gradients. This is one run, which
  * includes whatever of the forward and backward passes has not been computed yet. */
 TACIT_API TACIT_MUST_CHECK tacit_status tacit_step(tacit_optimizer *optimizer);
-/* The same, and opens tensors such as the loss in that run, as tacit_open_many does. They have the
- * values from before the update. */
+/* The same, and opens tensors such as the loss in that run, as tacit_open_many does. What was
+ * recorded before still uses the old parameters. */
 TACIT_API TACIT_MUST_CHECK tacit_status tacit_step_and_open(tacit_optimizer *optimizer,
                                                             const tacit_opening *openings,
                                                             size_t count);
