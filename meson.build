@@ -23,6 +23,8 @@ core_deps = [
   dependency('openssl', version: '>=1.1.1'),
   dependency('libsodium'),
   dependency('libprotobuf-c'),
+  dependency('zlib'),
+  cc.find_library('csv', has_headers: 'csv.h'),
   cc.find_library('m'),
   cc.find_library('dl', required: false),
 ]

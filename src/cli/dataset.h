@@ -13,7 +13,7 @@ typedef struct dataset dataset;
  * input value. The labels come from `labels`, or else from the column `options->target`. A data set
  * for validation passes the training set as `like`, and gets its columns in the same order.
  * Arguments are borrowed until the data set is closed. NULL on failure. */
-dataset *dataset_open(tacit_party *party, const tacit_model *model, const file_arguments *inputs,
+dataset *dataset_open(tacit_party *party, tacit_model *model, const file_arguments *inputs,
                       const file_arguments *labels, const table_options *options,
                       const dataset *like);
 /* Accepts NULL. */
@@ -57,6 +57,10 @@ data_part dataset_part(const dataset *data, size_t input, size_t part);
  * first. `values` has room for rows * columns. */
 bool dataset_read_part(const dataset *data, size_t input, size_t part, int64_t first, int64_t rows,
                        double *values);
+/* The largest magnitude in this process's own parts of an input, and of the labels once they are
+ * checked. Both are secret. */
+double dataset_largest_input(const dataset *data, size_t input);
+double dataset_largest_label(const dataset *data);
 /* The name of a column of an input's matrix, or NULL. Names are public. */
 const char *dataset_column_name(const dataset *data, size_t input, int64_t column);
 

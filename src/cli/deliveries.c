@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "src/io/npy.h"
 #include "src/tensor/runtime.h"
 
 bool deliveries_open(deliveries *all, fed_model *fed, const file_arguments *outputs) {
@@ -42,12 +41,14 @@ void deliveries_close(deliveries *all) {
 bool deliveries_begin(const deliveries *all, const batch_plan *plan) {
     tacit_party *party = all->fed->party;
     for (size_t i = 0; i < all->count && tacit_ok(party); i++) {
-        const delivery *item = &all->items[i];
+        delivery *item = &all->items[i];
+        const model_port *port =
+            model_output(all->fed->model, all->fed->result_ports[item->result]);
         tacit_shape shape = tacit_shape_of(all->fed->results[item->result]);
         if (item->file) {
-            npy_write_header(item->file, item->type,
-                             plan->split ? array_with_rows(shape, plan->rows) : shape,
-                             party_error(party));
+            array_write_start(&item->writer, item->file, port->name, item->type,
+                              plan->split ? array_with_rows(shape, plan->rows) : shape,
+                              party_error(party));
         }
     }
     return tacit_ok(party);
@@ -68,10 +69,10 @@ bool deliveries_run(const deliveries *all) {
     }
     bool ok = tacit_open_many(all->openings, all->count) == TACIT_OK;
     for (size_t i = 0; i < all->count; i++) {
-        const delivery *item = &all->items[i];
+        delivery *item = &all->items[i];
         const tacit_opening *opening = &all->openings[i];
-        ok = ok && (!item->file || npy_write_values(item->file, item->type, opening->values,
-                                                    opening->count, party_error(party)));
+        ok = ok && (!item->file || array_write(&item->writer, opening->values, opening->count,
+                                               party_error(party)));
         free(opening->values);
     }
     return ok;

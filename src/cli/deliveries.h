@@ -4,13 +4,14 @@
 #define SRC_CLI_DELIVERIES_H
 
 #include "src/cli/batches.h"
-#include "src/io/output_file.h"
+#include "src/io/array_writer.h"
 
 typedef struct {
     size_t result; /* its place among the fed model's results */
     int recipient;
     element_type type;
     output_file *file; /* only at the party that writes it */
+    array_writer writer;
 } delivery;
 
 typedef struct {

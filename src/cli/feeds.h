@@ -4,21 +4,13 @@
 #define SRC_CLI_FEEDS_H
 
 #include "src/cli/arguments.h"
-#include "src/io/input_file.h"
-#include "src/onnx/model.h"
-
-/* One input of the model, and the files whose rows it gets. */
-typedef struct {
-    const model_port *port;
-    input_file *files;
-    size_t file_count;
-    tacit_shape shape; /* of all the files together */
-} feed;
+#include "src/cli/feed.h"
 
 typedef struct {
     tacit_party *party;
     tacit_model *model;
     size_t feed_count, output_count;
+    const char *id;                    /* the column of identifiers, or NULL */
     feed *feeds;                       /* in the model's order */
     tacit_tensor *arguments, *outputs; /* of the latest forward */
     /* The outputs that were asked for. No other is computed, or has a say in batching. */
@@ -37,6 +29,8 @@ typedef const model_port *port_lookup(const tacit_model *model, size_t index);
 
 /* Loads the model, with no files and no results yet. Free it even if this fails. */
 bool fed_model_load(fed_model *fed, tacit_party *party, const char *path, int owner);
+/* The same for a model that is loaded already. */
+bool fed_model_begin(fed_model *fed, tacit_party *party, tacit_model *model);
 /* Asks for an output, and returns its place among the results. */
 size_t fed_model_want(fed_model *fed, size_t port);
 void fed_model_free(fed_model *fed);
@@ -44,8 +38,12 @@ void fed_model_free(fed_model *fed);
 /* `ports` is model_input or model_output. */
 bool bind_argument(const fed_model *fed, port_lookup *ports, const file_argument *argument,
                    binding *bound);
-/* Opens the inputs, and refuses shapes that the model cannot take in any batches. */
-bool feeds_open(fed_model *fed, const file_arguments *inputs);
+/* Opens and joins the inputs, and refuses shapes that the model cannot take in any batches. */
+bool feeds_open_as(fed_model *fed, const file_arguments *inputs, const table_options *options,
+                   const table_request *request);
+/* The same for inputs without labels, whose columns it also matches. */
+bool feeds_open(fed_model *fed, const file_arguments *inputs, const table_options *options);
+/* Has the owners check every value, and then that the rows line up by --id. */
 bool feeds_check_values(const fed_model *fed);
 
 /* Records rows of a feed. One without files is for a planning party, and belongs to party 1. */
@@ -55,6 +53,5 @@ tacit_tensor feed_stand_in(const fed_model *fed, const feed *source, int64_t row
 
 /* The first dimension that a port demands, or 0 if it takes any. */
 int64_t port_fixed_rows(const model_port *port);
-element_type port_element(const model_port *port);
 
 #endif

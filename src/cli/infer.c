@@ -64,7 +64,7 @@ static bool set_up(inference *job) {
     bool ok = agree_on_settings(job) &&
               fed_model_load(&job->fed, job->party, given->model.text, given->model.owner) &&
               deliveries_open(&job->outputs, &job->fed, &given->outputs) &&
-              feeds_open(&job->fed, &given->inputs) &&
+              feeds_open(&job->fed, &given->inputs, &given->tables) &&
               batches_plan(&job->plan, &job->fed, given->batch);
     if (ok && job->speaks && job->plan.unsplit_because && job->plan.rows > 0) {
         say("running all %" PRId64 " rows at once: %s", job->plan.rows, job->plan.unsplit_because);

@@ -1,110 +1,85 @@
 #include "src/io/array_reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "src/io/idx.h"
 #include "src/io/npy.h"
 #include "src/io/stream.h"
 
-enum { WINDOW_BYTES = 1 << 16, START_BYTES = 8, CHEAP_GAP_BYTES = 4096 };
+enum { WINDOW_BYTES = 1 << 16, CHEAP_GAP_BYTES = 4096 };
 
 struct array_reader {
-    const char *path;
-    int fd;
+    data_source source;
     array_layout layout;
-    uint64_t size; /* of the file */
+    data_table *table; /* if so, the layout gives only the type and the shape */
     uint64_t window_start, window_end;
     unsigned char window[WINDOW_BYTES];
 };
-
-static bool cannot_read(const array_reader *reader, mpc_error *error) {
-    if (errno == ENODATA) {
-        return stream_input_error(error, reader->path, "was cut short while it was being read");
-    }
-    return stream_input_error(error, reader->path, "cannot be read: %s", strerror(errno));
-}
-
-/* Validation and batches each pass over the file, which a pipe does not allow. */
-static bool spool(array_reader *reader) {
-    int copy = memfd_create("tacit-input", MFD_CLOEXEC);
-    if (copy < 0) {
-        return false;
-    }
-    int source = reader->fd;
-    reader->fd = copy;
-    bool copied = stream_copy(source, copy);
-    int cause = errno;
-    close(source);
-    errno = cause;
-    return copied;
-}
-
-static bool open_seekable(array_reader *reader, mpc_error *error) {
-    struct stat status;
-    reader->fd = open(reader->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (reader->fd < 0 || fstat(reader->fd, &status) != 0) {
-        return cannot_read(reader, error);
-    }
-    if (S_ISFIFO(status.st_mode)) {
-        if (!spool(reader) || fstat(reader->fd, &status) != 0) {
-            return cannot_read(reader, error);
-        }
-    } else if (!S_ISREG(status.st_mode)) {
-        return stream_input_error(error, reader->path, "is a %s, not a file or a pipe",
-                                  S_ISDIR(status.st_mode) ? "folder" : "device");
-    }
-    reader->size = (uint64_t)status.st_size;
-    return true;
-}
-
-static bool read_header(array_reader *reader, mpc_error *error) {
-    char start[START_BYTES] = {0};
-    if (!stream_read_at(reader->fd, start, reader->size < START_BYTES ? reader->size : START_BYTES,
-                        0)) {
-        return cannot_read(reader, error);
-    }
-    if (memcmp(start, NPY_MAGIC, NPY_MAGIC_BYTES) == 0) {
-        return npy_read_header(reader->fd, reader->path, &reader->layout, error);
-    }
-    const char *problem = "is not a .npy file; write it with numpy.save";
-    if (reader->size == 0) {
-        problem = "is empty";
-    } else if (memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "PK\5\6", 4) == 0) {
-        problem = "is a zip archive, such as .npz or .pt; write the one array with numpy.save";
-    } else if (memcmp(start, "\x1f\x8b", 2) == 0) {
-        problem = "is compressed; unpack it with gunzip";
-    }
-    return stream_input_error(error, reader->path, "%s", problem);
-}
 
 static bool check_size(const array_reader *reader, mpc_error *error) {
     const array_layout *layout = &reader->layout;
     uint64_t expected =
         layout->offset + array_count(layout->shape) * element_about(layout->type)->bytes;
-    if (reader->size == expected) {
+    if (reader->source.size == expected) {
         return true;
     }
-    return stream_input_error(
-        error, reader->path, "is %s: it has %" PRIu64 " bytes, and its header promises %" PRIu64,
-        reader->size < expected ? "truncated" : "too long, or holds several arrays", reader->size,
-        expected);
+    return stream_input_error(error, reader->source.path,
+                              "is %s: it has %" PRIu64 " bytes, and its header promises %" PRIu64,
+                              reader->source.size < expected ? "truncated"
+                                                             : "too long, or holds several arrays",
+                              reader->source.size, expected);
 }
 
-array_reader *array_open(const char *path, mpc_error *error) {
+static const char *why_not_a_table(const data_source *source) {
+    if (source->size == 0) {
+        return "is empty";
+    }
+    if (source_starts_with(source, "PK\3\4") || source_starts_with(source, "PK\5\6")) {
+        return "is a zip archive, such as .npz, .pt or .xlsx; write the one array with numpy.save, "
+               "or save the sheet as CSV";
+    }
+    if (memchr(source->start, 0,
+               source->size < SOURCE_START_BYTES ? source->size : SOURCE_START_BYTES)) {
+        return "is not a .npy, IDX or CSV file";
+    }
+    return NULL;
+}
+
+static bool open_table(array_reader *reader, const table_request *request, mpc_error *error) {
+    const char *problem = why_not_a_table(&reader->source);
+    if (problem) {
+        return stream_input_error(error, reader->source.path, "%s", problem);
+    }
+    reader->table = table_open(&reader->source, request, error);
+    if (!reader->table) {
+        return false;
+    }
+    /* The type is public, so it must not depend on whether the values are whole. */
+    reader->layout.type = ELEMENT_FLOAT64;
+    reader->layout.shape = TACIT_SHAPE(table_rows(reader->table), table_columns(reader->table));
+    return shape_valid(&reader->layout.shape) ||
+           stream_input_error(error, reader->source.path, "has too many values");
+}
+
+static bool open_format(array_reader *reader, const table_request *request, mpc_error *error) {
+    const data_source *source = &reader->source;
+    if (source_starts_with(source, NPY_MAGIC)) {
+        return npy_read_header(source->fd, source->path, &reader->layout, error) &&
+               check_size(reader, error);
+    }
+    if (idx_recognize(source)) {
+        return idx_read_header(source, &reader->layout, error) && check_size(reader, error);
+    }
+    return open_table(reader, request ? request : &(table_request){0}, error);
+}
+
+array_reader *array_open(const char *path, const table_request *request, mpc_error *error) {
     array_reader *reader = calloc(1, sizeof *reader);
     if (!reader) {
         error_no_memory(error);
         return NULL;
     }
-    reader->path = path;
-    if (!open_seekable(reader, error) || !read_header(reader, error) ||
-        !check_size(reader, error)) {
+    if (!source_open(&reader->source, path, error) || !open_format(reader, request, error)) {
         array_close(reader);
         return NULL;
     }
@@ -112,10 +87,15 @@ array_reader *array_open(const char *path, mpc_error *error) {
 }
 
 void array_close(array_reader *reader) {
-    if (reader && reader->fd >= 0) {
-        close(reader->fd);
+    if (reader) {
+        table_close(reader->table);
+        source_close(&reader->source);
     }
     free(reader);
+}
+
+data_table *array_table(const array_reader *reader) {
+    return reader->table;
 }
 
 element_type array_type(const array_reader *reader) {
@@ -134,12 +114,12 @@ static bool read_run(array_reader *reader, size_t first, size_t count, bool read
     const array_layout *layout = &reader->layout;
     size_t bytes = element_about(layout->type)->bytes;
     uint64_t offset = layout->offset + first * bytes;
-    uint64_t wanted_end = read_ahead ? reader->size : offset + count * bytes;
+    uint64_t wanted_end = read_ahead ? reader->source.size : offset + count * bytes;
     for (size_t i = 0; i < count; i++, offset += bytes) {
         if (offset < reader->window_start || offset >= reader->window_end) {
             size_t size = wanted_end - offset < WINDOW_BYTES ? wanted_end - offset : WINDOW_BYTES;
             reader->window_start = reader->window_end = offset;
-            if (!stream_read_at(reader->fd, reader->window, size, offset)) {
+            if (!stream_read_at(reader->source.fd, reader->window, size, offset)) {
                 return false;
             }
             reader->window_end += size;
@@ -169,17 +149,20 @@ bool array_read(array_reader *reader, int64_t first, int64_t rows, double *value
     if (first < 0 || rows < 0 || rows > all_rows - first) {
         return error_set(error, TACIT_INVALID, "rows were asked for beyond the end of a file");
     }
+    if (reader->table) {
+        return table_read(reader->table, PART_VALUES, first, rows, values, error);
+    }
     if (!layout->column_major || rows == 0) {
         return read_run(reader, (size_t)first * row_size, (size_t)rows * row_size, false, values,
                         1) ||
-               cannot_read(reader, error);
+               source_cannot_read(&reader->source, error);
     }
     size_t gap_bytes = (size_t)(all_rows - rows) * element_about(layout->type)->bytes;
     for (size_t column = 0; column < row_size; column++) {
         if (!read_run(reader, column * (size_t)all_rows + (size_t)first, (size_t)rows,
                       gap_bytes <= CHEAP_GAP_BYTES,
                       values + row_major_place(&layout->shape, column), row_size)) {
-            return cannot_read(reader, error);
+            return source_cannot_read(&reader->source, error);
         }
     }
     return true;

@@ -4,15 +4,18 @@
 
 #include "mpc/error.h"
 #include "src/io/array_layout.h"
+#include "src/io/table.h"
 
 typedef struct array_reader array_reader;
 
-/* The content decides the format, not the name. `path` is borrowed until the reader is closed. A
- * pipe is first read to its end, into memory. */
-array_reader *array_open(const char *path, mpc_error *error);
+/* The content decides the format, not the name. `path` is borrowed until the reader is closed.
+ * `request` is for tables, and may be NULL. */
+array_reader *array_open(const char *path, const table_request *request, mpc_error *error);
 /* Accepts NULL. */
 void array_close(array_reader *reader);
 
+/* NULL unless the file is a table. */
+data_table *array_table(const array_reader *reader);
 element_type array_type(const array_reader *reader);
 tacit_shape array_shape(const array_reader *reader);
 /* Fills `values` with `rows` rows from row `first` on, in row-major order. */

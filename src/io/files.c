@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "src/io/array_writer.h"
 #include "src/io/input_file.h"
-#include "src/io/npy.h"
 #include "src/tensor/runtime.h"
 
 tacit_tensor tacit_load(tacit_party *party, const char *path, int owner) {
@@ -11,10 +11,9 @@ tacit_tensor tacit_load(tacit_party *party, const char *path, int owner) {
         return TACIT_NONE;
     }
     input_file file;
-    tacit_tensor tensor =
-        input_file_open(&file, party, path, owner)
-            ? input_file_rows(&file, "an input file", file.type, 0, array_rows(file.shape))
-            : tensor_failed(party);
+    tacit_tensor tensor = input_file_open(&file, party, path, owner, NULL)
+                              ? input_file_rows(&file, "an input file", file.type, 0, file.shape)
+                              : tensor_failed(party);
     input_file_close(&file);
     return tensor;
 }
@@ -39,9 +38,10 @@ tacit_status tacit_save(tacit_tensor x, int recipient, const char *path) {
     }
     /* After a failure this is how the peers hear of it. */
     if (tacit_open(x, recipient, values, count) == TACIT_OK && file) {
-        element_type type = element_widest(tacit_type_of(x));
-        if (npy_write_header(file, type, tacit_shape_of(x), error) &&
-            npy_write_values(file, type, values, count, error)) {
+        array_writer writer;
+        if (array_write_start(&writer, file, "value", element_widest(tacit_type_of(x)),
+                              tacit_shape_of(x), error) &&
+            array_write(&writer, values, count, error)) {
             output_commit(file, error);
         }
     }

@@ -1,20 +1,26 @@
 #include "src/io/input_file.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "src/tensor/runtime.h"
 
 enum { VALUES_CHECKED_AT_ONCE = 1 << 20 };
 
 typedef struct {
-    int64_t type;
+    int64_t type, is_table, has_id, has_target;
     tacit_shape shape;
 } announcement;
 
-bool input_file_open(input_file *file, tacit_party *party, const char *path, int owner) {
+static announcement describe(const array_reader *reader) {
+    const data_table *table = array_table(reader);
+    return (announcement){array_type(reader), table != NULL, table && table_has_id(table),
+                          table && table_has_target(table), array_shape(reader)};
+}
+
+bool input_file_open(input_file *file, tacit_party *party, const char *path, int owner,
+                     const table_request *request) {
     *file = (input_file){.party = party, .path = path, .owner = owner};
     mpc_error *error = party_error(party);
     announcement facts = {0};
@@ -22,11 +28,11 @@ bool input_file_open(input_file *file, tacit_party *party, const char *path, int
         if (!path) {
             error_set(error, TACIT_INVALID, "the owner of an input file must give its path");
         } else {
-            file->reader = array_open(path, error);
+            file->reader = array_open(path, request, error);
         }
     }
     if (file->reader) {
-        facts = (announcement){array_type(file->reader), array_shape(file->reader)};
+        facts = describe(file->reader);
     }
 
     /* After a failure this is how the peers hear of it. */
@@ -49,25 +55,115 @@ bool input_file_open(input_file *file, tacit_party *party, const char *path, int
     }
     file->type = (element_type)facts.type;
     file->shape = facts.shape;
+    file->is_table = facts.is_table;
+    file->has_id = facts.has_id;
+    file->has_target = facts.has_target;
     return true;
 }
 
 void input_file_close(input_file *file) {
     array_close(file->reader);
     file->reader = NULL;
+    names_free(&file->names);
 }
 
-static bool refuse_value(const input_file *file, element_type as, size_t index, double value) {
-    tacit_shape place = file->shape;
-    for (int64_t axis = place.rank - 1; axis >= 0; axis--) {
+/* Each name ends with a zero, and one more zero ends the list. */
+static bool pack_names(const data_table *table, char **bytes, size_t *size) {
+    FILE *packed = open_memstream(bytes, size);
+    if (!packed) {
+        return false;
+    }
+    for (int32_t i = 0; i < table_columns(table) && table_column_name(table, i); i++) {
+        fputs(table_column_name(table, i), packed);
+        fputc('\0', packed);
+    }
+    fputc('\0', packed);
+    return fclose(packed) == 0;
+}
+
+bool input_file_announce_names(input_file *file) {
+    if (!file->is_table) {
+        return tacit_ok(file->party);
+    }
+    mpc_error *error = party_error(file->party);
+    char *packed = NULL;
+    size_t size = 0;
+    if (file->reader && !pack_names(array_table(file->reader), &packed, &size)) {
+        error_no_memory(error);
+    }
+    void *bytes = packed;
+    bool ok = party_announce(file->party, file->owner, "a table's column names", &bytes, &size);
+    for (size_t at = 0; ok && at + 1 < size;) {
+        size_t length = strnlen((char *)bytes + at, size - at);
+        ok = names_add(&file->names, (char *)bytes + at, length) || error_no_memory(error);
+        at += length + 1;
+    }
+    free(bytes);
+    size_t count = (size_t)file->names.all.count;
+    return ok && (count == 0 || count == array_row_size(file->shape) ||
+                  error_set(error, TACIT_DISAGREEMENT,
+                            "party %d did not announce its table's columns", file->owner));
+}
+
+input_file input_file_target(const input_file *file) {
+    input_file target = *file;
+    target.names = (name_list){0};
+    target.part = PART_TARGET;
+    target.shape = TACIT_SHAPE(array_rows(file->shape));
+    return target;
+}
+
+bool owner_refuses(tacit_party *party, int owner, const char *for_peers, const char *message) {
+    if (tacit_acts_for(party, owner)) {
+        return error_set_private(party_error(party), TACIT_INVALID, for_peers, "%s", message);
+    }
+    /* Stopping first could cut the owner off before it has said which file is at fault. */
+    return tacit_sync(party) == TACIT_OK &&
+           error_set(party_error(party), TACIT_INVALID, "party %d failed to stop: %s", owner,
+                     for_peers);
+}
+
+bool input_file_refuse(const input_file *file, const char *problem, ...) {
+    char text[ERROR_TEXT_BYTES / 2], for_peers[ERROR_TEXT_BYTES], message[ERROR_TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, problem);
+    vsnprintf(text, sizeof text, problem, arguments);
+    va_end(arguments);
+    snprintf(for_peers, sizeof for_peers, "its file %s", text);
+    snprintf(message, sizeof message, "%.500s %s", file->path, text);
+    return owner_refuses(file->party, file->owner, for_peers, message);
+}
+
+static cell_place place_of(const input_file *file, size_t index) {
+    if (file->is_table) {
+        size_t columns = array_row_size(file->shape);
+        return table_place(array_table(file->reader), file->part, (int64_t)(index / columns),
+                           (int32_t)(index % columns));
+    }
+    tacit_shape indices = file->shape;
+    for (int64_t axis = indices.rank - 1; axis >= 0; axis--) {
         size_t size = (size_t)file->shape.dims[axis];
-        place.dims[axis] = (int64_t)(index % size);
+        indices.dims[axis] = (int64_t)(index % size);
         index /= size;
     }
+    cell_place place;
+    snprintf(place.text, sizeof place.text, "%s", shape_to_text(indices).text);
+    return place;
+}
+
+bool input_file_refuse_value(const input_file *file, size_t index, double value, const char *rule) {
+    char shown[32];
+    snprintf(shown, sizeof shown, "%.15g", value);
+    return error_set_private(party_error(file->party), TACIT_OUT_OF_RANGE,
+                             "its input file holds a value that is out of range or not a number",
+                             "%.512s holds %s at %s; %s", file->path, isnan(value) ? "NaN" : shown,
+                             place_of(file, index).text, rule);
+}
+
+static bool refuse_unfit(const input_file *file, element_type as, size_t index, double value) {
     const element_facts *facts = element_about(as);
     double limit = party_input_limit(file->party);
-    char shown[32], rule[160];
-    snprintf(shown, sizeof shown, "%.15g", value);
+    char rule[160];
     if (fabs(value) < limit) {
         snprintf(rule, sizeof rule, "the input is %s, which takes whole numbers from %.0f to %.0f",
                  facts->name, fmax(facts->least, 1 - limit), fmin(facts->beyond, limit) - 1);
@@ -76,56 +172,63 @@ static bool refuse_value(const input_file *file, element_type as, size_t index, 
                  limit, ilogb(limit),
                  isfinite(value) ? "; scale the data, or use fewer fraction bits" : "");
     }
-    return error_set_private(party_error(file->party), TACIT_OUT_OF_RANGE,
-                             "its input file holds a value that is out of range or not a number",
-                             "%.512s holds %s at %s; %s", file->path, isnan(value) ? "NaN" : shown,
-                             shape_to_text(place).text, rule);
+    return input_file_refuse_value(file, index, value, rule);
+}
+
+bool input_file_read(const input_file *file, element_type as, int64_t first, int64_t rows,
+                     double *values) {
+    mpc_error *error = party_error(file->party);
+    size_t row_size = array_row_size(file->shape);
+    const element_facts *facts = element_about(as);
+    double limit = party_input_limit(file->party);
+    bool ok = file->part == PART_TARGET
+                  ? table_read(array_table(file->reader), PART_TARGET, first, rows, values, error)
+                  : array_read(file->reader, first, rows, values, error);
+    for (size_t i = 0; ok && i < (size_t)rows * row_size; i++) {
+        double value = values[i];
+        if (!(fabs(value) < limit && value >= facts->least && value < facts->beyond) ||
+            (facts->held_as != TACIT_REAL && value != trunc(value))) {
+            ok = refuse_unfit(file, as, (size_t)first * row_size + i, value);
+        }
+    }
+    return ok;
 }
 
 /* Returns the rows, for the caller to free, if all their values are fit. */
 static double *read_checked(const input_file *file, element_type as, int64_t first, int64_t rows) {
-    size_t row_size = array_row_size(file->shape);
-    size_t count = (size_t)rows * row_size;
-    double *values = calloc(count + 1, sizeof *values);
-    if (!values) {
-        error_no_memory(party_error(file->party));
-        return NULL;
+    double *values = calloc((size_t)rows * array_row_size(file->shape) + 1, sizeof *values);
+    if (values ? input_file_read(file, as, first, rows, values)
+               : error_no_memory(party_error(file->party))) {
+        return values;
     }
-    const element_facts *facts = element_about(as);
-    double limit = party_input_limit(file->party);
-    bool ok = array_read(file->reader, first, rows, values, party_error(file->party));
-    for (size_t i = 0; ok && i < count; i++) {
-        double value = values[i];
-        if (!(fabs(value) < limit && value >= facts->least && value < facts->beyond) ||
-            (facts->held_as != TACIT_REAL && value != trunc(value))) {
-            ok = refuse_value(file, as, (size_t)first * row_size + i, value);
-        }
-    }
-    if (!ok) {
-        free(values);
-        return NULL;
-    }
-    return values;
+    free(values);
+    return NULL;
 }
 
-bool input_file_check(const input_file *file, element_type as) {
+bool input_file_check(input_file *file, element_type as) {
     if (file->reader && array_count(file->shape) > 0) {
         int64_t rows = array_rows(file->shape);
         int64_t step = (int64_t)(VALUES_CHECKED_AT_ONCE / array_row_size(file->shape)) + 1;
         for (int64_t first = 0; first < rows && tacit_ok(file->party); first += step) {
-            free(read_checked(file, as, first, rows - first < step ? rows - first : step));
+            int64_t taken = rows - first < step ? rows - first : step;
+            double *values = read_checked(file, as, first, taken);
+            for (size_t i = 0, count = (size_t)taken * array_row_size(file->shape);
+                 values && i < count; i++) {
+                file->largest = fabs(values[i]) > file->largest ? fabs(values[i]) : file->largest;
+            }
+            free(values);
         }
     }
     return tacit_ok(file->party);
 }
 
 tacit_tensor input_file_rows(const input_file *file, const char *name, element_type as,
-                             int64_t first, int64_t rows) {
-    double *values =
-        file->reader && tacit_ok(file->party) ? read_checked(file, as, first, rows) : NULL;
-    tacit_tensor tensor =
-        input_from_doubles(file->party, name, file->owner, array_with_rows(file->shape, rows),
-                           element_about(as)->held_as, values);
+                             int64_t first, tacit_shape shape) {
+    double *values = file->reader && tacit_ok(file->party)
+                         ? read_checked(file, as, first, array_rows(shape))
+                         : NULL;
+    tacit_tensor tensor = input_from_doubles(file->party, name, file->owner, shape,
+                                             element_about(as)->held_as, values);
     free(values);
     return tensor;
 }

@@ -7,23 +7,44 @@
 
 typedef struct {
     tacit_party *party;
-    const char *path;     /* borrowed */
-    int owner;            /* a rank or TACIT_ALL */
-    element_type type;    /* public */
-    tacit_shape shape;    /* public */
+    const char *path;                  /* borrowed */
+    int owner;                         /* a rank or TACIT_ALL */
+    element_type type;                 /* public */
+    tacit_shape shape;                 /* public */
+    bool is_table, has_id, has_target; /* public */
+    name_list names;                   /* of a table's columns, once they are announced */
+    table_part part;
     array_reader *reader; /* at the owner only */
+    double largest;       /* magnitude, at the owner once it has checked the file */
 } input_file;
 
-/* Makes the file's type and shape known to all. Close the file even if this fails. */
-bool input_file_open(input_file *file, tacit_party *party, const char *path, int owner);
+/* Makes the file's type and shape known to all. `request` is for tables, and may be NULL. Close the
+ * file even if this fails. */
+bool input_file_open(input_file *file, tacit_party *party, const char *path, int owner,
+                     const table_request *request);
 void input_file_close(input_file *file);
+/* Makes the names in a table's header known to all, if it has one. */
+bool input_file_announce_names(input_file *file);
+/* A table's target column, as a file that borrows from it and is never closed. */
+input_file input_file_target(const input_file *file);
 
 /* Has the owner check that every value fits fixed point and the type `as`. Peers learn that a value
  * does not, but not which, or why. */
-bool input_file_check(const input_file *file, element_type as);
-/* Records some rows as an input of the type `as`. `name` is public. */
+bool input_file_check(input_file *file, element_type as);
+/* At the owner: reads and checks some rows. */
+bool input_file_read(const input_file *file, element_type as, int64_t first, int64_t rows,
+                     double *values);
+/* Records rows from `first` on as an input of that type and shape. `name` is public. */
 tacit_tensor input_file_rows(const input_file *file, const char *name, element_type as,
-                             int64_t first, int64_t rows);
+                             int64_t first, tacit_shape shape);
+
+/* Tells the owner alone that the value at this row-major index breaks the rule. */
+bool input_file_refuse_value(const input_file *file, size_t index, double value, const char *rule);
+/* For a fault that every party can see, in a file that only its owner may name: "PATH PROBLEM". */
+bool input_file_refuse(const input_file *file, const char *problem, ...)
+    __attribute__((format(printf, 2, 3)));
+/* The same for any message of `owner`. */
+bool owner_refuses(tacit_party *party, int owner, const char *for_peers, const char *message);
 
 /* tacit_input for any type. It overwrites `values`, which only the owner needs. */
 tacit_tensor input_from_doubles(tacit_party *party, const char *name, int owner, tacit_shape shape,

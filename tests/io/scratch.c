@@ -58,7 +58,7 @@ void write_file(const char *path, const void *bytes, size_t size) {
 
 small_array read_array(const char *path) {
     mpc_error error = {0};
-    array_reader *reader = array_open(path, &error);
+    array_reader *reader = array_open(path, NULL, &error);
     cr_assert(reader, "%s", error.message);
     small_array array = {.type = array_type(reader), .shape = array_shape(reader)};
     array.count = array_count(array.shape);

@@ -21,7 +21,7 @@ static void expect_sample(const char *path, element_type type) {
 
 static void expect_refusal(const char *path, const char *cause) {
     mpc_error error = {0};
-    cr_assert_null(array_open(path, &error), "%s was read, but it %s", path, cause);
+    cr_assert_null(array_open(path, NULL, &error), "%s was read, but it %s", path, cause);
     cr_expect_eq(error.status, TACIT_BAD_FILE);
     expect_text(error.message, path);
     expect_text(error.message, cause);
@@ -85,7 +85,7 @@ Test(npy, reads_any_rows_of_a_large_file_in_either_layout) {
                  fortran ? "True" : "False");
         write_with_header("large.npy", header, stored, sizeof stored);
         mpc_error error = {0};
-        array_reader *reader = array_open("large.npy", &error);
+        array_reader *reader = array_open("large.npy", NULL, &error);
         cr_assert(reader, "%s", error.message);
         static const int batches[][2] = {{0, ROWS}, {2999, 1}, {64, 64}, {1, 2500}, {ROWS, 0}};
         for (size_t b = 0; b < sizeof batches / sizeof *batches; b++) {
@@ -140,8 +140,8 @@ Test(npy, refuses_what_is_not_a_plain_array_of_numbers) {
     expect_refusal(FIXTURE(""), "is a folder");
     expect_refusal("/dev/zero", "is a device");
     expect_refusal("absent.npy", "No such file");
-    write_file("table.csv", "1,2\n", 4);
-    expect_refusal("table.csv", "not a .npy file");
+    write_file("picture.png", "\x89PNG\r\n\x1a\n\0\0", 10);
+    expect_refusal("picture.png", "not a .npy, IDX or CSV file");
     write_with_header("x.npy", "{'descr':'<f16','fortran_order':False,'shape':(0,)}", "", 0);
     expect_refusal("x.npy", "unsupported type");
 }

@@ -1,0 +1,212 @@
+#include "src/cli/dataset.h"
+
+#include <inttypes.h>
+
+#include "src/cli/identifiers.h"
+#include "src/cli/labels.h"
+#include "src/tensor/runtime.h"
+
+struct dataset {
+    const table_options *options;
+    const dataset *like;
+    fed_model fed;
+    label_set labels;
+};
+
+static bool check_row_counts(const dataset *data) {
+    mpc_error *error = party_error(data->fed.party);
+    int64_t rows = dataset_rows(data), labelled = 0;
+    for (const feed *input = data->fed.feeds; input < data->fed.feeds + data->fed.feed_count;
+         input++) {
+        if (input->shape.rank == 0 || input->shape.dims[0] == 0) {
+            return error_set(error, TACIT_INVALID, "input '%.100s' has no rows", input->port->name);
+        }
+        if (input->shape.dims[0] != rows) {
+            return error_set(error, TACIT_INVALID,
+                             "input '%.100s' has %" PRId64 " rows, but input '%.100s' has %" PRId64,
+                             input->port->name, input->shape.dims[0], data->fed.feeds->port->name,
+                             rows);
+        }
+    }
+    for (size_t i = 0; i < data->labels.source.file_count; i++) {
+        labelled += array_rows(data->labels.source.files[i].shape);
+    }
+    return labelled == rows ||
+           error_set(error, TACIT_INVALID,
+                     "the inputs have %" PRId64 " rows, but the labels have %" PRId64, rows,
+                     labelled);
+}
+
+/* With as many files of labels as of rows, other counts mean that they are in another order. */
+static bool check_files_pair_up(const dataset *data) {
+    const feed *labels = &data->labels.source, *input = data->fed.feeds;
+    bool paired = !input->by_columns && input->file_count == labels->file_count;
+    for (size_t i = 0; paired && i < labels->file_count; i++) {
+        const input_file *rows = &input->files[i], *file = &labels->files[i];
+        bool elsewhere = false;
+        for (size_t j = 0; j < labels->file_count; j++) {
+            elsewhere = elsewhere || input->files[j].owner == file->owner;
+        }
+        if (array_rows(file->shape) != array_rows(rows->shape) ||
+            (file->owner != rows->owner && elsewhere)) {
+            return input_file_refuse(file,
+                                     "has %" PRId64 " labels, and pairs with %" PRId64 " rows %s; "
+                                     "give --input and --labels in the same order",
+                                     array_rows(file->shape), array_rows(rows->shape),
+                                     file->owner == rows->owner ? "of input" : "of another owner");
+        }
+    }
+    return true;
+}
+
+static bool open_files(dataset *data, const file_arguments *inputs, const file_arguments *labels) {
+    tacit_party *party = data->fed.party;
+    const table_options *options = data->options;
+    bool from_files = labels && labels->count;
+    if (data->fed.feed_count == 0 || (!from_files && !options->target)) {
+        return error_set(party_error(party), TACIT_INVALID, "training needs inputs and labels");
+    }
+    table_request request = {options->id, options->target,
+                             from_files ? LABELS_NOWHERE : LABELS_IN_TARGET,
+                             options->classes ? &data->labels.classes : NULL};
+    table_request for_labels = {options->id, NULL, LABELS_IN_VALUES, request.classes};
+    return labels_name_classes(&data->labels, party, options->classes) &&
+           feeds_open_as(&data->fed, inputs, options, &request) &&
+           (from_files ? labels_open_files(&data->labels, party, labels, &for_labels)
+                       : labels_open_target(&data->labels, &data->fed, options->target)) &&
+           check_row_counts(data) && (!from_files || check_files_pair_up(data));
+}
+
+static bool check_inputs(dataset *data) {
+    for (size_t i = 0; i < data->fed.feed_count; i++) {
+        feed *input = &data->fed.feeds[i];
+        const feed *like = data->like ? &data->like->fed.feeds[i] : NULL;
+        if (like && array_row_size(like->shape) != array_row_size(input->shape)) {
+            return error_set(party_error(data->fed.party), TACIT_INVALID,
+                             "input '%.100s' has shape %s for validation, but %s for training",
+                             input->port->name, shape_to_text(input->shape).text,
+                             shape_to_text(like->shape).text);
+        }
+        if (!feed_match_columns(input, like)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < data->fed.feed_count; i++) {
+        feed_check_values(&data->fed.feeds[i]);
+    }
+    return tacit_sync(data->fed.party) == TACIT_OK;
+}
+
+dataset *dataset_open(tacit_party *party, tacit_model *model, const file_arguments *inputs,
+                      const file_arguments *labels, const table_options *options,
+                      const dataset *like) {
+    dataset *data = calloc(1, sizeof *data);
+    if (!data) {
+        error_no_memory(party_error(party));
+        return NULL;
+    }
+    data->options = options;
+    data->like = like;
+    if (!fed_model_begin(&data->fed, party, model) || !open_files(data, inputs, labels) ||
+        !check_inputs(data)) {
+        dataset_close(data);
+        return NULL;
+    }
+    return data;
+}
+
+void dataset_close(dataset *data) {
+    if (data) {
+        labels_close(&data->labels);
+        fed_model_free(&data->fed);
+    }
+    free(data);
+}
+
+int64_t dataset_rows(const dataset *data) {
+    return array_rows(data->fed.feeds->shape);
+}
+
+tacit_shape dataset_input_shape(const dataset *data, size_t input) {
+    return data->fed.feeds[input].shape;
+}
+
+static bool check_labels_are_no_input(const dataset *data, const input_file *file) {
+    for (int32_t column = 0; column < file->names.all.count; column++) {
+        const char *name = name_at(&file->names, column);
+        for (size_t i = 0; i < data->fed.feed_count; i++) {
+            if (names_find(&data->fed.feeds[i].names, name) >= 0) {
+                return input_file_refuse(file,
+                                         "has the labels '%.100s', which are a column of the "
+                                         "input too; use --target in place of --labels",
+                                         name);
+            }
+        }
+    }
+    return true;
+}
+
+static bool match_label_columns(dataset *data) {
+    feed *source = &data->labels.source;
+    bool ok = array_row_size(source->shape) == 1 ||
+              feed_match_columns(source, data->like ? &data->like->labels.source : NULL);
+    for (size_t i = 0; ok && i < source->file_count; i++) {
+        /* Owners need not agree on what a single column is called. */
+        ok = (array_row_size(source->shape) != 1 || input_file_announce_names(&source->files[i])) &&
+             check_labels_are_no_input(data, &source->files[i]);
+    }
+    return ok;
+}
+
+bool dataset_expect_labels(dataset *data, label_kind kind, tacit_shape output) {
+    label_set *labels = &data->labels;
+    const char *id = data->options->id;
+    if (!labels_expect(labels, kind, output) ||
+        (!labels->from_target && !match_label_columns(data))) {
+        return false;
+    }
+    labels_check(labels);
+    return tacit_sync(data->fed.party) == TACIT_OK &&
+           (!id || identifiers_check(data->fed.feeds, data->fed.feed_count,
+                                     labels->from_target ? NULL : &labels->source, id));
+}
+
+void dataset_inputs(const dataset *data, const int64_t *rows, size_t count, tacit_tensor *inputs) {
+    for (size_t i = 0; i < data->fed.feed_count; i++) {
+        inputs[i] = feed_pick(&data->fed.feeds[i], rows, count);
+    }
+}
+
+tacit_tensor dataset_labels(const dataset *data, const int64_t *rows, size_t count) {
+    return labels_pick(&data->labels, rows, count);
+}
+
+size_t dataset_part_count(const dataset *data, size_t input) {
+    return data->fed.feeds[input].file_count;
+}
+
+data_part dataset_part(const dataset *data, size_t input, size_t part) {
+    const feed *source = &data->fed.feeds[input];
+    const input_file *file = &source->files[part];
+    return (data_part){file->owner, feed_first_row(source, part), array_rows(file->shape),
+                       feed_first_column(source, part), (int64_t)array_row_size(file->shape)};
+}
+
+bool dataset_read_part(const dataset *data, size_t input, size_t part, int64_t first, int64_t rows,
+                       double *values) {
+    const feed *source = &data->fed.feeds[input];
+    return input_file_read(&source->files[part], port_element(source->port), first, rows, values);
+}
+
+double dataset_largest_input(const dataset *data, size_t input) {
+    return feed_largest(&data->fed.feeds[input]);
+}
+
+double dataset_largest_label(const dataset *data) {
+    return feed_largest(&data->labels.source);
+}
+
+const char *dataset_column_name(const dataset *data, size_t input, int64_t column) {
+    const name_list *names = &data->fed.feeds[input].names;
+    return column < names->all.count ? name_at(names, column) : NULL;
+}

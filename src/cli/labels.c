@@ -1,0 +1,219 @@
+#include "src/cli/labels.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "src/io/number.h"
+#include "src/tensor/runtime.h"
+
+enum { VALUES_CHECKED_AT_ONCE = 1 << 16 };
+
+static bool add_class(label_set *labels, const char *name, size_t length, mpc_error *error) {
+    for (; length && *name == ' '; length--) {
+        name++;
+    }
+    while (length && name[length - 1] == ' ') {
+        length--;
+    }
+    if (length == 0) {
+        return error_set(error, TACIT_INVALID, "--classes has an empty name");
+    }
+    if (!names_add(&labels->classes, name, length)) {
+        return error_no_memory(error);
+    }
+    int32_t place = labels->classes.all.count - 1;
+    const char *added = name_at(&labels->classes, place);
+    labels->classes_are_numbers &= number_read(added, DECIMAL_POINT, NULL) != NUMBER_NONE;
+    return class_of_text(&labels->classes, added) == place ||
+           error_set(error, TACIT_INVALID, "--classes has '%.80s' twice", added);
+}
+
+bool labels_name_classes(label_set *labels, tacit_party *party, const char *list) {
+    labels->classes_are_numbers = list != NULL;
+    while (list) {
+        size_t length = strcspn(list, ",");
+        if (!add_class(labels, list, length, party_error(party))) {
+            return false;
+        }
+        list = list[length] ? list + length + 1 : NULL;
+    }
+    return true;
+}
+
+bool labels_open_files(label_set *labels, tacit_party *party, const file_arguments *files,
+                       const table_request *request) {
+    for (const file_argument *given = files->items; given < files->items + files->count; given++) {
+        input_file *file = feed_add(&labels->source, party);
+        if (!file || !input_file_open(file, party, given->text, given->owner, request)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool labels_open_target(label_set *labels, const fed_model *fed, const char *column) {
+    labels->from_target = true;
+    const feed *holder = NULL;
+    for (const feed *input = fed->feeds; input < fed->feeds + fed->feed_count; input++) {
+        for (const input_file *file = input->files; file < input->files + input->file_count;
+             file++) {
+            if (!file->has_target) {
+                continue;
+            }
+            if (holder && (holder != input || input->by_columns)) {
+                return input_file_refuse(file,
+                                         "has the target '%.80s', as an earlier file does for the "
+                                         "same rows; only one may",
+                                         column);
+            }
+            holder = input;
+            input_file *target = feed_add(&labels->source, fed->party);
+            if (!target) {
+                return false;
+            }
+            *target = input_file_target(file);
+        }
+    }
+    for (size_t i = 0; holder && !holder->by_columns && i < holder->file_count; i++) {
+        if (!holder->files[i].has_target) {
+            return input_file_refuse(&holder->files[i], "has no column '%.80s' for --target",
+                                     column);
+        }
+    }
+    return true;
+}
+
+void labels_close(label_set *labels) {
+    feed_close(&labels->source);
+    names_free(&labels->classes);
+}
+
+static bool check_class_count(const label_set *labels) {
+    mpc_error *error = party_error(labels->source.files->party);
+    tacit_shape output = labels->output;
+    int32_t named = labels->classes.all.count;
+    if (labels->kind == LABELS_NUMBERS) {
+        return !named || error_set(error, TACIT_INVALID, "--classes is for cross-entropy and bce");
+    }
+    if (labels->kind == LABELS_PROBABILITIES) {
+        return !named || named == 2 ||
+               error_set(error, TACIT_INVALID,
+                         "with --loss bce, --classes takes two names: for 0 and for 1");
+    }
+    if (output.rank < 2 || output.dims[1] < 2) {
+        return error_set(error, TACIT_INVALID,
+                         "cross-entropy needs a score for each class, but the model gives one for "
+                         "a row; use --loss bce, mse or l1");
+    }
+    return !named || named == output.dims[1] ||
+           error_set(error, TACIT_INVALID,
+                     "--classes names %d, but the model has %" PRId64 " classes", named,
+                     output.dims[1]);
+}
+
+bool labels_expect(label_set *labels, label_kind kind, tacit_shape output) {
+    if (output.rank == 0) {
+        return error_set(party_error(labels->source.files->party), TACIT_INVALID,
+                         "the model's output has no rows to compare with the labels");
+    }
+    labels->kind = kind;
+    labels->output = output;
+    if (!check_class_count(labels)) {
+        return false;
+    }
+    tacit_shape stored = TACIT_SHAPE(-1);
+    for (int64_t axis = kind == LABELS_CLASSES ? 2 : 1; axis < output.rank; axis++) {
+        stored.dims[stored.rank++] = output.dims[axis];
+    }
+    labels->port = (model_port){.name = "the labels",
+                                .type = ONNX_DOUBLE,
+                                .has_shape = true,
+                                .shape = stored,
+                                .dim_names = {"rows"}};
+    labels->source.port = &labels->port;
+    return feed_join(&labels->source, "the loss");
+}
+
+static bool refuse_label(const label_set *labels, const input_file *file, size_t index,
+                         double value) {
+    char rule[160] = "with --loss bce, labels must be from 0 to 1";
+    if (labels->classes_are_numbers) {
+        snprintf(rule, sizeof rule, "labels must be among --classes");
+    } else if (labels->kind == LABELS_CLASSES) {
+        snprintf(rule, sizeof rule,
+                 "the model has %" PRId64 " classes, so labels must be whole numbers from 0 to "
+                 "%" PRId64 ", or listed with --classes",
+                 labels->output.dims[1], labels->output.dims[1] - 1);
+    }
+    return input_file_refuse_value(file, index, value, rule);
+}
+
+/* Gives classes as indices. */
+static bool read_labels(const label_set *labels, const input_file *file, int64_t first,
+                        int64_t rows, double *values) {
+    size_t row_size = array_row_size(file->shape);
+    bool ok = input_file_read(file, ELEMENT_FLOAT64, first, rows, values);
+    for (size_t i = 0; ok && labels->kind != LABELS_NUMBERS && i < (size_t)rows * row_size; i++) {
+        double stored = values[i];
+        if (labels->classes_are_numbers && !file->is_table) {
+            values[i] = class_of_number(&labels->classes, stored);
+        }
+        bool fits = labels->kind == LABELS_CLASSES ? values[i] == trunc(values[i]) &&
+                                                         values[i] < (double)labels->output.dims[1]
+                                                   : values[i] <= 1;
+        ok = (fits && values[i] >= 0) ||
+             refuse_label(labels, file, (size_t)first * row_size + i, stored);
+    }
+    return ok;
+}
+
+static bool check_file(const label_set *labels, input_file *file) {
+    size_t row_size = array_row_size(file->shape);
+    int64_t rows = array_rows(file->shape);
+    int64_t step = (int64_t)(VALUES_CHECKED_AT_ONCE / (row_size + 1)) + 1;
+    double *values = calloc((size_t)step * row_size + 1, sizeof *values);
+    if (!values) {
+        return error_no_memory(party_error(file->party));
+    }
+    bool ok = true;
+    for (int64_t first = 0; ok && first < rows; first += step) {
+        int64_t taken = rows - first < step ? rows - first : step;
+        ok = read_labels(labels, file, first, taken, values);
+        for (size_t i = 0; i < (size_t)taken * row_size; i++) {
+            file->largest = fmax(file->largest, fabs(values[i]));
+        }
+    }
+    free(values);
+    return ok;
+}
+
+bool labels_check(const label_set *labels) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < labels->source.file_count; i++) {
+        ok = !labels->source.files[i].reader || check_file(labels, &labels->source.files[i]);
+    }
+    return ok;
+}
+
+static bool fill_row(const void *context, const input_file *file, int64_t row, double *values) {
+    const label_set *labels = context;
+    if (!read_labels(labels, file, row, 1, values)) {
+        return false;
+    }
+    /* The indices lie where class 0 goes. No address depends on them. */
+    size_t places = labels->kind == LABELS_CLASSES ? array_row_size(file->shape) : 0;
+    for (size_t place = 0; place < places; place++) {
+        double label = values[place];
+        for (int64_t index = 0; index < labels->output.dims[1]; index++) {
+            values[(size_t)index * places + place] = label == (double)index;
+        }
+    }
+    return true;
+}
+
+tacit_tensor labels_pick(const label_set *labels, const int64_t *rows, size_t count) {
+    return feed_pick_with(&labels->source, rows, array_with_rows(labels->output, (int64_t)count),
+                          labels->kind == LABELS_CLASSES ? TACIT_INTEGER : TACIT_REAL, fill_row,
+                          labels);
+}
