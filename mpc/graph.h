@@ -60,6 +60,16 @@ typedef struct {
     void *variable;     /* of which it is or was the value; or NULL */
 } node_gradient;
 
+/* How a node depends on a batch of rows that were sampled for differential privacy. */
+typedef struct {
+    uint64_t batch; /* its serial number, or 0 for none */
+    int64_t count;
+    int64_t pitch;  /* see src/tensor/rows.h */
+    bool mixes;     /* this operation may combine different rows */
+    bool mixed;     /* it does, or one before it did */
+    bool unsampled; /* it depends on secret inputs that are neither such rows nor weights */
+} node_rows;
+
 typedef struct graph_node graph_node;
 struct graph_node {
     node_spec spec;
@@ -68,6 +78,7 @@ struct graph_node {
     char *label;      /* or NULL */
     bool keep;
     node_gradient gradient;
+    node_rows rows;
 
     bool computed;
     mpc_digest identity; /* the same at all parties, and no function of a secret */

@@ -1,14 +1,7 @@
-/* A node that depends on the rows is, in memory, an array [outer, rows, pitch]. So one number, its
- * pitch, says which row each value belongs to, and reshaping never changes it. */
 #include "src/cli/row_flow.h"
 
-#include "mpc/graph.h"
 #include "src/tensor/party.h"
-
-/* In place of a pitch. */
-enum { NO_ROWS = 0, MIXED = -1 };
-/* In place of the result's axis: one that the operation sums over or rearranges. */
-enum { LOST = -1 };
+#include "src/tensor/rows.h"
 
 typedef struct {
     int64_t rows;
@@ -17,130 +10,6 @@ typedef struct {
     int64_t *pitches, *repeats;
 } tracer;
 
-/* An operand and its result, seen as arrays whose axes correspond. */
-typedef struct {
-    tacit_shape operand, result;
-    int64_t leads_to[TACIT_MAX_RANK];
-    bool makes_middle; /* the result's axis 1 is new */
-} axis_map;
-
-static int64_t axis_stride(const tacit_shape *shape, int64_t axis) {
-    return shape_count_between(shape, axis + 1, shape->rank);
-}
-
-static int64_t axis_of_rows(const tacit_shape *shape, int64_t pitch, int64_t rows) {
-    for (int64_t axis = 0; axis < shape->rank; axis++) {
-        int64_t stride = axis_stride(shape, axis);
-        if (stride && pitch % stride == 0 && shape->dims[axis] % (pitch / stride * rows) == 0) {
-            return axis;
-        }
-    }
-    return LOST;
-}
-
-static axis_map map_broadcast(tacit_shape operand, tacit_shape result) {
-    axis_map map = {operand, result, {0}, false};
-    for (int64_t axis = 0; axis < operand.rank; axis++) {
-        map.leads_to[axis] = axis + result.rank - operand.rank;
-    }
-    return map;
-}
-
-static axis_map map_elementwise(const elementwise_shape *product, bool left) {
-    tacit_shape operand = {product->rank, {0}}, result = operand;
-    for (int64_t axis = 0; axis < product->rank; axis++) {
-        operand.dims[axis] = left ? product->left[axis] : product->right[axis];
-        result.dims[axis] = product->left[axis] == 1 ? product->right[axis] : product->left[axis];
-    }
-    return map_broadcast(operand, result);
-}
-
-static axis_map map_matmul(const matmul_shape *product, bool left) {
-    int64_t batch = (left ? product->left_batched : product->right_batched) ? product->batch : 1;
-    int64_t kept = left ? product->rows : product->columns;
-    int64_t kept_axis = left ? 1 : 2;
-    tacit_shape result = TACIT_SHAPE(product->batch, product->rows, product->columns);
-    if (left ? product->left_transposed : !product->right_transposed) {
-        return (axis_map){
-            TACIT_SHAPE(batch, product->depth, kept), result, {0, LOST, kept_axis}, false};
-    }
-    return (axis_map){
-        TACIT_SHAPE(batch, kept, product->depth), result, {0, kept_axis, LOST}, false};
-}
-
-/* For an operation that keeps what lies outside and inside the part that it works on. */
-static axis_map map_around(int64_t outer, int64_t inner, int64_t from, int64_t to) {
-    return (axis_map){TACIT_SHAPE(outer, from / outer / inner, inner),
-                      TACIT_SHAPE(outer, to / outer / inner, inner),
-                      {0, LOST, 2},
-                      true};
-}
-
-/* The result is not empty. */
-static axis_map map_operand(const graph_node *node, int32_t index) {
-    const node_spec *spec = &node->spec;
-    const mpc_product *product = &spec->product;
-    int64_t from = shape_count(&node->inputs[index]->spec.shape);
-    int64_t to = shape_count(&spec->shape);
-    axis_map all_lost = map_around(1, 1, from, to);
-    switch (spec->op) {
-    case OP_RESCALE:
-    case OP_ABOVE:
-    case OP_EXCESS:
-    case OP_RESHAPE:
-        return map_broadcast(TACIT_SHAPE(from), TACIT_SHAPE(to));
-    case OP_ADD:
-    case OP_SUBTRACT:
-    case OP_DIFFERENCE:
-        return map_broadcast(node->inputs[index]->spec.shape, spec->shape);
-    case OP_SUM:
-    case OP_TAKE:
-    case OP_CONCAT:
-        return spec->op == OP_TAKE && index == 1
-                   ? all_lost
-                   : map_around(spec->axis.outer, spec->axis.inner, from, to);
-    case OP_PRODUCT:
-        if (product->kind == PRODUCT_ELEMENTWISE) {
-            return map_elementwise(&product->elementwise, index == 0);
-        }
-        if (product->kind == PRODUCT_MATMUL) {
-            return map_matmul(&product->matmul, index == 0);
-        }
-        return product->kind == PRODUCT_CONV_WEIGHT || index == 1
-                   ? all_lost
-                   : map_around(product->conv.batch, 1, from, to);
-    default:
-        return all_lost;
-    }
-}
-
-static int64_t pitch_through(const axis_map *map, int64_t pitch, int64_t rows) {
-    int64_t axis = axis_of_rows(&map->operand, pitch, rows);
-    if (axis == LOST || map->leads_to[axis] == LOST) {
-        return MIXED;
-    }
-    return pitch / axis_stride(&map->operand, axis) *
-           axis_stride(&map->result, map->leads_to[axis]);
-}
-
-/* One axis of the view must step through all the rows in order, and the others stay within one. */
-static int64_t pitch_of_view(const node_spec *spec, int64_t pitch, int64_t rows) {
-    int64_t period = pitch * rows;
-    int64_t lowest = spec->view.offset % period, highest = lowest;
-    int64_t result = MIXED;
-    for (int64_t axis = 0; axis < spec->shape.rank; axis++) {
-        int64_t stride = spec->view.strides[axis], size = spec->shape.dims[axis];
-        if (result == MIXED && stride > 0 && pitch % stride == 0 && size * stride == period) {
-            size = pitch / stride;
-            result = size * axis_stride(&spec->shape, axis);
-        }
-        if (stride % period != 0) {
-            *(stride < 0 ? &lowest : &highest) += (size - 1) * stride;
-        }
-    }
-    return lowest >= 0 && highest < pitch ? result : MIXED;
-}
-
 static int64_t pitch_of_node(const tracer *trace, const graph_node *node) {
     int64_t pitch = NO_ROWS;
     if (shape_count(&node->spec.shape) == 0) {
@@ -148,12 +17,7 @@ static int64_t pitch_of_node(const tracer *trace, const graph_node *node) {
     }
     for (int32_t i = 0; i < node->input_count; i++) {
         int64_t given = trace->pitches[node->inputs[i]->place];
-        if (given > 0 && node->spec.op == OP_VIEW) {
-            given = pitch_of_view(&node->spec, given, trace->rows);
-        } else if (given > 0) {
-            axis_map map = map_operand(node, i);
-            given = pitch_through(&map, given, trace->rows);
-        }
+        given = given > 0 ? pitch_from_input(node, i, given, trace->rows) : given;
         if (given != NO_ROWS) {
             pitch = pitch == NO_ROWS || pitch == given ? given : MIXED;
         }
@@ -184,8 +48,9 @@ static bool view_repeats(const tracer *trace, const graph_node *node, int64_t pi
         return false;
     }
     int64_t source = pitch / axis_stride(&spec->shape, axis) * spec->view.strides[axis];
-    return source == 0 || (source > 0 && pitch_of_view(spec, source, trace->rows) == pitch &&
-                           demand_repeat(trace, node->inputs[0], source));
+    return source == 0 ||
+           (source > 0 && pitch_of_view(&spec->shape, &spec->view, source, trace->rows) == pitch &&
+            demand_repeat(trace, node->inputs[0], source));
 }
 
 static bool operand_repeats(const tracer *trace, const graph_node *node, int32_t index,

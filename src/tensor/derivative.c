@@ -36,6 +36,16 @@ static graph_node *alias(recorder *r, graph_node *const *sources, int32_t count)
         node->input_count = 1;
         node->spec.owner = like->owner;
         node->gradient.tracked = false;
+        node->rows = sources[0]->rows;
+        node->rows.mixes = false;
+    }
+    return node;
+}
+
+graph_node *with_rows(recorder *r, graph_node *x, node_rows rows) {
+    graph_node *node = alias(r, &x, 1);
+    if (call_ok(r)) {
+        node->rows = rows;
     }
     return node;
 }

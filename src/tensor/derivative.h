@@ -20,6 +20,8 @@ typedef graph_node *gradient_rule(recorder *r, graph_node *upstream, graph_node 
 /* Whether a result that is recorded from x now would be tracked. */
 bool wants_gradient(const recorder *r, const graph_node *x);
 graph_node *detach(recorder *r, graph_node *x);
+/* x detached, and declared to depend on the sampled rows in this way. */
+graph_node *with_rows(recorder *r, graph_node *x, node_rows rows);
 /* `value`, whose gradient goes by `rule` to those of `sources` that are tracked. The others are
  * whatever else the rule reads. They cost nothing unless a gradient is computed. */
 graph_node *with_gradient(recorder *r, graph_node *value, gradient_rule *rule,

@@ -197,6 +197,7 @@ static tacit_tensor input(tacit_party *party, const char *call, input_source sou
     }
     if (call_ok(&r)) {
         node->keep = source.weight;
+        node->rows.unsampled = !source.weight && source.owner != TACIT_ALL;
         if (source.owner != TACIT_ALL) {
             identify(&r, &source, node);
         } else if (has_values && !source.weight) {

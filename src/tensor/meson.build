@@ -15,6 +15,7 @@ core_sources += files(
   'record.c',
   'reduce.c',
   'reveal.c',
+  'rows.c',
   'run.c',
   'shape.c',
   'variable.c',

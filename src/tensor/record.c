@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "src/tensor/derivative.h"
+#include "src/tensor/rows.h"
 
 recorder begin_call(const char *call, tacit_party *party) {
     return (recorder){.party = party, .call = call};
@@ -96,6 +97,7 @@ graph_node *record(recorder *r, const node_spec *spec, graph_node *const *inputs
         }
     }
     track(r, node);
+    follow_rows(node);
     node->next = r->newest;
     r->newest = node;
     return node;
