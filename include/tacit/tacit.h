@@ -2,6 +2,7 @@
 #ifndef TACIT_TACIT_H
 #define TACIT_TACIT_H
 
+#include "accounting.h"
 #include "autograd.h"
 #include "files.h"
 #include "functions.h"

@@ -1,0 +1,58 @@
+/* The privacy spent on one data set.
+ *
+ * To plan a run with a target epsilon: poisson_caps, then ledger_find_noise. With a given noise:
+ * ledger_spent with a `log_overflow` of -INFINITY, then poisson_caps for its `epsilon`. The last
+ * digits of these answers depend on the C library, so parties should take one party's. */
+#ifndef SRC_DP_LEDGER_H
+#define SRC_DP_LEDGER_H
+
+#include "src/dp/accountant.h"
+
+typedef struct {
+    double rate, sigma;
+    int64_t steps;
+    bool sample_known; /* to the parties, against whom sampling then amplifies nothing */
+    /* The logarithm of the owners' summed chance that one step's sample passes its cap, from
+     * poisson_caps; -INFINITY if no sample is ever cut. */
+    double log_overflow;
+} ledger_entry;
+
+/* All zeros is an empty ledger without a file. */
+typedef struct {
+    ledger_entry *entries;
+    size_t count;
+    struct ledger_file *file;
+} dp_ledger;
+
+typedef struct {
+    double epsilon;         /* against outsiders */
+    double epsilon_parties; /* no less; a budget bounds this one */
+} ledger_spending;
+
+/* The next three fill `ledger`, which is to be closed whether or not they succeed. */
+
+/* Continues the file, or starts it if there is none, and keeps other runs off it until closed. */
+bool ledger_open(dp_ledger *ledger, const char *path, mpc_error *error);
+/* A copy of an existing file, which may be in use. Charges to the copy are not saved. */
+bool ledger_read(dp_ledger *ledger, const char *path, mpc_error *error);
+bool ledger_from_bytes(dp_ledger *ledger, const void *bytes, size_t size, mpc_error *error);
+/* The caller frees *bytes. */
+bool ledger_to_bytes(const dp_ledger *ledger, void **bytes, size_t *size, mpc_error *error);
+void ledger_close(dp_ledger *ledger);
+
+/* Adds the entry's steps, and has them on the disk if the ledger has a file. Call it before the
+ * steps run, and do not run them if it fails. It does no accounting. */
+bool ledger_charge(dp_ledger *ledger, ledger_entry entry, mpc_error *error);
+
+/* What is spent once `planned`, which may be NULL, is charged too. It can take 0.2 s. */
+bool ledger_spent(const dp_ledger *ledger, const ledger_entry *planned, accounting method,
+                  ledger_spending *spent, mpc_error *error);
+/* Nearly the least sigma for `planned` that keeps the whole ledger within `budget`. Fails with
+ * TACIT_OUT_OF_RANGE if there is none. */
+bool ledger_find_noise(const dp_ledger *ledger, ledger_entry planned, accounting method,
+                       double budget, double *sigma, mpc_error *error);
+/* How many of the planned steps keep the whole ledger within `budget`; perhaps none. */
+bool ledger_steps_within(const dp_ledger *ledger, ledger_entry planned, accounting method,
+                         double budget, int64_t *steps, mpc_error *error);
+
+#endif
