@@ -11,6 +11,8 @@ module_dir = get_option('libdir') / 'tacit'
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DTACIT_VERSION="@0@"'.format(meson.project_version()),
+  # Parties must derive the same public numbers, with or without fused multiply-adds.
+  '-ffp-contract=off',
   cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wformat=2', '-Wvla'),
   language: 'c',
 )

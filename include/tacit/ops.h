@@ -12,7 +12,9 @@ typedef tacit_shape tacit_axes;
 TACIT_API tacit_tensor tacit_add(tacit_tensor a, tacit_tensor b);
 TACIT_API tacit_tensor tacit_sub(tacit_tensor a, tacit_tensor b);
 TACIT_API tacit_tensor tacit_mul(tacit_tensor a, tacit_tensor b);
-/* The divisor must be a public input or scalar. The result is real. */
+/* The result is real. A public input or scalar divides as precisely as it multiplies, and is
+ * refused if it is 0. Any other divisor gives the accuracy of functions.h, where x / 0 saturates
+ * and 0 / 0 is 0. */
 TACIT_API tacit_tensor tacit_div(tacit_tensor a, tacit_tensor divisor);
 TACIT_API tacit_tensor tacit_neg(tacit_tensor x);
 /* As numpy.matmul: vectors, matrices and broadcast batches of matrices. */

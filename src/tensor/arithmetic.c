@@ -119,8 +119,7 @@ graph_node *as_real(recorder *r, graph_node *x) {
     return x->spec.type == TACIT_REAL || !call_ok(r) ? x : rescale(r, x, r->party->frac_bits);
 }
 
-/* The values of a public input before rounding, or NULL for any other tensor. */
-static const double *exact_values(const graph_node *x) {
+const double *exact_values(const graph_node *x) {
     while (!x->computed && x->spec.op == OP_RESHAPE) {
         x = x->inputs[0];
     }
@@ -143,29 +142,6 @@ static graph_node *multiply_precisely(recorder *r, graph_node *a, graph_node *b)
     return isfinite(size_b) ? times_factors(r, a, shape_of(b), exact_values(b)) : multiply(r, a, b);
 }
 
-static graph_node *divide(recorder *r, graph_node *x, graph_node *divisor) {
-    const double *values = exact_values(divisor);
-    if (!values) {
-        return refuse(r, TACIT_UNSUPPORTED, "the divisor must be a public input or scalar");
-    }
-    int64_t count = count_of(divisor);
-    double *reciprocals = calloc((size_t)count + 1, sizeof *reciprocals);
-    if (!reciprocals) {
-        return refuse_no_memory(r);
-    }
-    double limit = party_input_limit(r->party);
-    for (int64_t i = 0; call_ok(r) && i < count; i++) {
-        if (fabs(values[i]) * limit <= 1) {
-            refuse(r, TACIT_OUT_OF_RANGE, "the divisor %g is too close to zero", values[i]);
-        } else {
-            reciprocals[i] = 1 / values[i];
-        }
-    }
-    graph_node *result = times_factors(r, x, shape_of(divisor), reciprocals);
-    free(reciprocals);
-    return result;
-}
-
 tacit_tensor tacit_add(tacit_tensor a, tacit_tensor b) {
     return call_binary("add", a, b, add);
 }
@@ -176,10 +152,6 @@ tacit_tensor tacit_sub(tacit_tensor a, tacit_tensor b) {
 
 tacit_tensor tacit_mul(tacit_tensor a, tacit_tensor b) {
     return call_binary("mul", a, b, multiply_precisely);
-}
-
-tacit_tensor tacit_div(tacit_tensor a, tacit_tensor divisor) {
-    return call_binary("div", a, divisor, divide);
 }
 
 tacit_tensor tacit_neg(tacit_tensor x) {

@@ -25,6 +25,8 @@ graph_node *record_product(recorder *r, const mpc_product *product, tacit_shape 
                            graph_node *left, graph_node *right);
 graph_node *rescale(recorder *r, graph_node *x, int64_t scale);
 graph_node *as_real(recorder *r, graph_node *x);
+/* The values of a public input before rounding, or NULL for any other tensor. */
+const double *exact_values(const graph_node *x);
 tacit_shape broadcast_shapes(recorder *r, tacit_shape a, tacit_shape b);
 /* Adds a vector along one axis, unless it is TACIT_NONE. */
 graph_node *add_bias(recorder *r, graph_node *x, tacit_tensor bias, int64_t axis);

@@ -37,7 +37,6 @@ Test(alone, wrong_arguments_are_named_and_can_be_cleared) {
     EXPECT_MISTAKE(tacit_matmul(x, x), "[2, 3] and [2, 3]");
     EXPECT_MISTAKE(tacit_linear(x, x, x), "bias must have shape [2]");
     EXPECT_MISTAKE(tacit_linear(x, image, TACIT_NONE), "[out, in]");
-    EXPECT_MISTAKE(tacit_div(x, x), "must be a public");
     EXPECT_MISTAKE(tacit_div(x, tacit_scalar(party, 0)), "too close to zero");
     EXPECT_MISTAKE(tacit_where(x, x, x), "must be boolean");
     EXPECT_MISTAKE(tacit_clip(x, NAN, 1), "NaN");

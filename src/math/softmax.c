@@ -1,0 +1,233 @@
+/* Softmax and its logarithm. With the maximum taken off, exp sees no positive value and the sum
+ * lies between 1 and the axis' length, so neither needs the general functions' search for a
+ * magnitude. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "src/math/math.h"
+#include "src/math/power.h"
+#include "tacit/functions.h"
+
+/* Beyond this, a word has too few bits for both the sum and its smallest terms. */
+#define MAX_LENGTH ((int64_t)1 << 20)
+/* The largest sums that one curve covers, without and with rounding between its products. */
+#define SHORT_LENGTH 16
+#define MEDIUM_LENGTH 256
+/* Of each exponential and of the sum's reciprocal, whose product must fit. */
+#define TERM_SCALE 27
+#define RECIPROCAL_SCALE 34
+/* All terms that are too small to be precise add this much to the sum's error. */
+#define TAIL_ERROR 4e-5
+/* Comparing all pairs saves rounds, and is worth this many comparisons. */
+#define CHEAP_COMPARISONS 16384
+#define MAX_FINALISTS 15
+
+/* The maximum of [outer, length, inner] in 7 rounds: it is the one that wins all its comparisons.
+ */
+static graph_node *round_robin(recorder *r, graph_node *x) {
+    tacit_shape shape = shape_of(x);
+    int64_t length = shape.dims[1];
+    int64_t firsts[MAX_FINALISTS * MAX_FINALISTS];
+    int64_t seconds[MAX_FINALISTS * MAX_FINALISTS];
+    int64_t games[MAX_FINALISTS * MAX_FINALISTS];
+    int64_t pairs = length * (length - 1) / 2;
+    for (int64_t i = 0, pair = 0; i < length; i++) {
+        for (int64_t j = i + 1; j < length; j++, pair++) {
+            firsts[pair] = i;
+            seconds[pair] = j;
+            games[i * (length - 1) + j - 1] = pair;
+            games[j * (length - 1) + i] = pairs + pair;
+        }
+    }
+    graph_node *lead = subtract(r, take(r, x, 1, firsts, pairs), take(r, x, 1, seconds, pairs));
+    graph_node *first_wins = above(r, lead, 0);
+    graph_node *outcomes[] = {first_wins,
+                              subtract(r, public_word(r, TACIT_INTEGER, 0, 1), first_wins)};
+    graph_node *own = reshape(r, take(r, concat(r, outcomes, 2, 1), 1, games, 2 * pairs),
+                              TACIT_SHAPE(shape.dims[0], length, length - 1, shape.dims[2]));
+    graph_node *wins = sum_over(r, own, TACIT_AXES(2), false);
+    graph_node *best =
+        above(r, coarsened(r, wins, WORD_BITS - bits_for(length + 1), 0), length - 2);
+    return sum_over(r, exact_product(r, best, x), TACIT_AXES(1), true);
+}
+
+/* Halves the field in 4 rounds at a time, until comparing all pairs is cheap. */
+static graph_node *row_maximum(recorder *r, graph_node *x) {
+    int64_t budget = max_i64(count_of(x) / 4, CHEAP_COMPARISONS);
+    while (call_ok(r) && shape_of(x).dims[1] > 1) {
+        int64_t length = shape_of(x).dims[1];
+        if (length > 2 && length <= MAX_FINALISTS && count_of(x) * (length - 1) / 2 <= budget) {
+            return round_robin(r, x);
+        }
+        int64_t half = (length + 1) / 2;
+        x = maximum(r, slice(r, x, 1, 0, half, 1), slice(r, x, 1, length - half, half, 1));
+    }
+    return x;
+}
+
+typedef struct {
+    int64_t length;
+    graph_node *shifted; /* x minus its maximum, as [outer, length, inner] */
+    graph_node *terms, *sum;
+} exponentials;
+
+static double exp_of_half(double x, const curve *c) {
+    (void)c;
+    return exp(x / 2);
+}
+
+/* Squaring exp(x / 2) takes fewer pieces, keeps tiny terms precise, and gives none below 0. */
+static exponentials exponentiate(recorder *r, graph_node *x, int64_t axis) {
+    axis_settings rows = axes_as_one(&x->spec.shape, axis, min_i64(axis + 1, shape_of(x).rank));
+    if (rows.length > MAX_LENGTH) {
+        refuse(r, TACIT_UNSUPPORTED, "the axis has %" PRId64 " elements, and the limit is %" PRId64,
+               rows.length, MAX_LENGTH);
+    }
+    x = as_real(r, detach(r, x));
+    x = reshape(r, rescale(r, x, scale_of(x)), TACIT_SHAPE(rows.outer, rows.length, rows.inner));
+    exponentials e = {.length = rows.length};
+    e.shifted = difference_at(r, x, row_maximum(r, x), scale_of(x));
+
+    double negligible = TAIL_ERROR / (double)e.length;
+    curve c = {exp_of_half,        .low = portable(log(negligible)),
+               .open_below = true, .absolute = negligible,
+               .relative = 2e-4,   .for_squaring = true,
+               .input_bits = 14};
+    int64_t root_scale = (WORD_BITS - 1 - bits_for(e.length)) / 2;
+    graph_node *roots = follow_curve(r, e.shifted, c, root_scale, NULL);
+    graph_node *squares = exact_product(r, roots, roots);
+    e.terms = rescale(r, squares, TERM_SCALE);
+    e.sum = sum_over(r, squares, TACIT_AXES(1), true);
+    return e;
+}
+
+static double reciprocal_of_sum(double others, const curve *c) {
+    (void)c;
+    return 1 / (1 + others);
+}
+
+static double log_of_sum(double others, const curve *c) {
+    (void)c;
+    return log1p(others);
+}
+
+/* `c` is a function of the sum without the maximum's own term. */
+static graph_node *follow_sum(recorder *r, const exponentials *e, curve c, int64_t scale) {
+    c.high = (double)e->length - 0.5;
+    c.rounds_between = e->length > SHORT_LENGTH;
+    c.input_bits = c.rounds_between ? 16 : 14;
+    graph_node *others = difference_at(r, e->sum, constant(r, 1, 0), scale_of(e->sum));
+    return follow_curve(r, others, c, scale, NULL);
+}
+
+/* Rounding in the clear is to the nearest, so equal terms all err alike and their sum drifts
+ * from 1. Offsets that are spread evenly over one unit prevent that, as random rounding does for
+ * shares. */
+static graph_node *dithered(recorder *r, graph_node *x, int64_t scale) {
+    int64_t length = shape_of(x).dims[1];
+    bool in_clear = x->spec.owner != TACIT_SHARED || r->party->session.mode == SESSION_SIMULATED;
+    if (!in_clear || ldexp((double)length, -(int)scale) < 0x1p-10) {
+        return x;
+    }
+    int64_t *offsets = calloc((size_t)length, sizeof *offsets);
+    if (!offsets) {
+        return refuse_no_memory(r);
+    }
+    double golden = (sqrt(5) - 1) / 2;
+    for (int64_t i = 0; i < length; i++) {
+        offsets[i] = llrint(ldexp(remainder((double)i * golden, 1), (int)(scale_of(x) - scale)));
+    }
+    graph_node *dither = public_words(r, TACIT_SHAPE(length, 1), TACIT_REAL, scale_of(x), offsets);
+    free(offsets);
+    return sum_at(r, x, dither, scale_of(x));
+}
+
+/* Not yet rounded. */
+static graph_node *shares_of_sum(recorder *r, const exponentials *e) {
+    power inverse = {1, -1, NEGATIVES_AS_ZERO, RECIPROCAL_SCALE, (int64_t)2 << RECIPROCAL_SCALE, 0};
+    graph_node *reciprocal =
+        e->length > MEDIUM_LENGTH
+            ? raise_to(r, e->sum, inverse)
+            : follow_sum(r, e, (curve){reciprocal_of_sum, .relative = 1e-4}, RECIPROCAL_SCALE);
+    return exact_product(r, e->terms, reciprocal);
+}
+
+static graph_node *probabilities(recorder *r, graph_node *shares, int64_t scale) {
+    return call_ok(r) ? rescale(r, dithered(r, shares, scale), scale) : placeholder();
+}
+
+/* The sources are x, and its softmax as [outer, length, inner]. */
+static graph_node *softmax_rule(recorder *r, graph_node *upstream, graph_node *const *sources,
+                                int32_t index) {
+    (void)index;
+    graph_node *y = sources[1];
+    graph_node *weighted = multiply(r, reshape(r, upstream, shape_of(y)), y);
+    graph_node *spread = multiply(r, y, sum_over(r, weighted, TACIT_AXES(1), true));
+    return reshape(r, subtract(r, weighted, spread), shape_of(sources[0]));
+}
+
+static graph_node *log_softmax_rule(recorder *r, graph_node *upstream, graph_node *const *sources,
+                                    int32_t index) {
+    (void)index;
+    graph_node *rows = reshape(r, upstream, shape_of(sources[1]));
+    graph_node *spread = multiply(r, sources[1], sum_over(r, rows, TACIT_AXES(1), true));
+    return reshape(r, subtract(r, rows, spread), shape_of(sources[0]));
+}
+
+graph_node *scaled_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale) {
+    if (count_of(x) == 0 || !call_ok(r)) {
+        return rescale(r, x, scale);
+    }
+    exponentials e = exponentiate(r, x, axis);
+    graph_node *shares = shares_of_sum(r, &e);
+    graph_node *y = probabilities(r, shares, scale);
+    bool too_coarse = wants_gradient(r, x) && scale < SLOPE_SCALE;
+    graph_node *sources[] = {x, too_coarse ? probabilities(r, shares, GRADIENT_SCALE) : y};
+    return with_gradient(r, reshape(r, y, shape_of(x)), softmax_rule, sources, 2);
+}
+
+graph_node *scaled_log_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale,
+                               graph_node **softmax) {
+    if (count_of(x) == 0 || !call_ok(r)) {
+        if (softmax) {
+            *softmax = rescale(r, detach(r, x), GRADIENT_SCALE);
+        }
+        return rescale(r, x, scale);
+    }
+    exponentials e = exponentiate(r, x, axis);
+    graph_node *y = placeholder();
+    if (softmax || wants_gradient(r, x)) {
+        y = probabilities(r, shares_of_sum(r, &e), GRADIENT_SCALE);
+    }
+    if (softmax) {
+        *softmax = reshape(r, y, shape_of(x));
+    }
+    graph_node *log_sum = e.length > MEDIUM_LENGTH
+                              ? scaled_log(r, e.sum, scale)
+                              : follow_sum(r, &e, (curve){log_of_sum, .absolute = 6e-5}, scale);
+    double lowest =
+        M_LN2 * (double)bits_for(e.length) + 1 - ldexp((double)saturated_word(r), -(int)scale);
+    graph_node *value =
+        difference_at(r, rescale(r, clip(r, e.shifted, lowest, INFINITY), scale), log_sum, scale);
+    return with_gradient(r, reshape(r, value, shape_of(x)), log_softmax_rule,
+                         (graph_node *[]){x, y}, 2);
+}
+
+/* As in PyTorch, a scalar counts as having one axis. */
+static int64_t use_softmax_axis(recorder *r, const graph_node *x, int axis) {
+    return use_axis(r, axis, max_i64(shape_of(x).rank, 1));
+}
+
+tacit_tensor tacit_softmax(tacit_tensor x, int axis) {
+    recorder r = begin_call("softmax", x.party);
+    graph_node *node = use(&r, x);
+    return end_call(&r,
+                    scaled_softmax(&r, node, use_softmax_axis(&r, node, axis), usual_scale(&r)));
+}
+
+tacit_tensor tacit_log_softmax(tacit_tensor x, int axis) {
+    recorder r = begin_call("log_softmax", x.party);
+    graph_node *node = use(&r, x);
+    int64_t resolved = use_softmax_axis(&r, node, axis);
+    return end_call(&r, scaled_log_softmax(&r, node, resolved, usual_scale(&r), NULL));
+}

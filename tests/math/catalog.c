@@ -1,0 +1,123 @@
+#include "tests/math/catalog.h"
+
+#include <math.h>
+
+static double exact_log(double x) {
+    return x > 0 ? log(x) : -INFINITY;
+}
+
+static double exact_reciprocal(double x) {
+    return x == 0 ? INFINITY : 1 / x;
+}
+
+static double exact_sqrt(double x) {
+    return x > 0 ? sqrt(x) : 0;
+}
+
+static double exact_rsqrt(double x) {
+    return exact_reciprocal(exact_sqrt(x));
+}
+
+static double exact_sigmoid(double x) {
+    return (1 + tanh(x / 2)) / 2;
+}
+
+static double exact_softplus(double x) {
+    return fmax(x, 0) + log1p(exp(-fabs(x)));
+}
+
+static double exact_gelu(double x) {
+    return x * (1 + erf(x / sqrt(2))) / 2;
+}
+
+static double exact_gelu_tanh(double x) {
+    return x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * pow(x, 3)))) / 2;
+}
+
+static double exact_silu(double x) {
+    return x * exact_sigmoid(x);
+}
+
+const listed_function catalog[] = {
+    {"exp", "all", tacit_exp, exp, 0, 0},
+    {"log", "x > 0", tacit_log, exact_log, 0, 0},
+    {"reciprocal", "x ≠ 0", tacit_reciprocal, exact_reciprocal, 0, 0},
+    {"sqrt", "x ≥ 0", tacit_sqrt, exact_sqrt, 0, 0},
+    {"rsqrt", "x > 0", tacit_rsqrt, exact_rsqrt, 0, 0},
+    {"pow 2", "all", NULL, NULL, 2, 0},
+    {"pow 3", "all", NULL, NULL, 3, 0},
+    {"pow 1.7", "x ≥ 0", NULL, NULL, 1.7, 0},
+    {"pow -0.1", "x > 0", NULL, NULL, -0.1, 0},
+    {"pow -4", "x ≠ 0", NULL, NULL, -4, 0},
+    {"pow 1001", "all", NULL, NULL, 1001, 0},
+    {"sin", "all", tacit_sin, sin, 0, 0},
+    {"cos", "all", tacit_cos, cos, 0, 0},
+    {"sigmoid", "all", tacit_sigmoid, exact_sigmoid, 0, 0},
+    {"tanh", "all", tacit_tanh, tanh, 0, 0},
+    {"erf", "all", tacit_erf, erf, 0, 0},
+    {"softplus", "all", tacit_softplus, exact_softplus, 0, 0},
+    {"gelu", "all", tacit_gelu, exact_gelu, 0, 1e-3},
+    {"gelu_tanh", "all", tacit_gelu_tanh, exact_gelu_tanh, 0, 1e-3},
+    {"silu", "all", tacit_silu, exact_silu, 0, 1e-3},
+};
+const size_t catalog_size = COUNT_OF(catalog);
+
+tacit_tensor apply_listed(const listed_function *f, tacit_tensor x) {
+    return f->function ? f->function(x) : tacit_pow(x, f->exponent);
+}
+
+double exact_listed(const listed_function *f, double x) {
+    if (f->exact) {
+        return f->exact(x);
+    }
+    bool counts_as_zero = x == 0 || (x < 0 && f->exponent != floor(f->exponent));
+    return pow(counts_as_zero ? 0 : x, f->exponent);
+}
+
+double limit_at(int frac_bits) {
+    return ldexp(1, 62 - 2 * frac_bits);
+}
+
+double share_of_allowance(double result, double exact, int frac_bits, double absolute) {
+    double limit = limit_at(frac_bits);
+    double expected = fmax(fmin(exact, limit), -limit);
+    double allowed =
+        fmax(fmax(0x1p-12, ldexp(4, -frac_bits)), fmax(absolute, 1e-3 * fabs(expected)));
+    return fabs(result) <= limit && !isnan(exact) ? fabs(result - expected) / allowed : INFINITY;
+}
+
+static double random_input(size_t index, int scale, double limit, uint64_t *seed) {
+    double spread = 2 * next_uniform(seed) - 1;
+    switch (index % 4) {
+    case 0:
+        return copysign(exp2(next_uniform(seed) * (log2(limit) + scale) - scale), spread);
+    case 1:
+        return 24 * spread;
+    case 2:
+        return 3 * spread;
+    default:
+        return 1 + spread * pow(next_uniform(seed), 8);
+    }
+}
+
+void fill_inputs(double *values, size_t count, int scale, double limit, uint64_t seed) {
+    double unit = ldexp(1, -scale);
+    double largest = limit - fmax(unit, limit * 0x1p-52);
+    size_t filled = 0;
+    for (int bit = -scale; bit <= log2(limit) && filled + 4 <= count / 2; bit++) {
+        double power = ldexp(1, bit);
+        values[filled++] = power;
+        values[filled++] = power - unit;
+        values[filled++] = -power;
+        values[filled++] = unit - power;
+    }
+    for (size_t i = 0; i < count; i++) {
+        double value = i < filled ? values[i] : random_input(i, scale, limit, &seed);
+        values[i] = fmax(fmin(rint(value / unit) * unit, largest), -largest);
+    }
+}
+
+tacit_tensor held_by(tacit_party *party, int owner, const double *values, size_t count) {
+    return owner == TACIT_SHARED ? shared_vector(party, values, count)
+                                 : private_vector(party, owner, values, count);
+}
