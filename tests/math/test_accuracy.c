@@ -40,7 +40,7 @@ static void check(int parties, trial t) {
     run_outcome outcome =
         run_parties(parties, TACIT_OPTIONS(.frac_bits = (uint32_t)t.s.frac_bits), sweep_all, &t);
     cr_assert_eq(outcome.parties[0].status, TACIT_OK, "%d bits, scale %d: %s", t.s.frac_bits,
-                 t.s.scale, outcome.parties[0].text);
+                 t.s.scale, outcome.parties[0].message);
     cr_assert_gt(t.count, 0);
     for (size_t i = 0; i < t.count; i++) {
         worst_case w = t.worst[i];
