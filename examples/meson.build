@@ -1,3 +1,3 @@
-foreach name : ['classify', 'layers', 'salaries']
+foreach name : ['classify', 'layers', 'salaries', 'train']
   executable(name, name + '.c', dependencies: tacit_dep)
 endforeach

@@ -15,6 +15,7 @@ subdir('math')
 subdir('io')
 subdir('onnx')
 subdir('cli')
+subdir('nn')
 
 foreach name, suite : suites
   program = executable(

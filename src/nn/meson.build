@@ -1,1 +1,10 @@
-core_sources += files('adaptive_pool.c', 'dropout.c', 'embedding.c', 'one_hot.c', 'scales.c')
+core_sources += files(
+  'adaptive_pool.c',
+  'dropout.c',
+  'embedding.c',
+  'losses.c',
+  'norms.c',
+  'one_hot.c',
+  'scales.c',
+  'standardize.c',
+)

@@ -55,7 +55,7 @@ void optimizer_add_state(recorder *r, tacit_optimizer *optimizer, int index, con
             refuse_no_memory(r);
             return;
         }
-        graph_node *zeros = broadcast(r, number_at(r, 0, scale), shape_of(item->parameter->value));
+        graph_node *zeros = broadcast(r, constant(r, 0, scale), shape_of(item->parameter->value));
         item->state[index] = variable_create(r, full_name, zeros, scale);
         free(full_name);
     }
@@ -65,7 +65,7 @@ void optimizer_add_state(recorder *r, tacit_optimizer *optimizer, int index, con
 graph_node *times_setting(recorder *r, graph_node *x, double setting) {
     int64_t scale = max_i64(scale_for_digits(setting, SETTING_DIGITS), COARSEST_SETTING_SCALE);
     scale = min_i64(scale, FINEST_SETTING_SCALE);
-    graph_node *product = multiply_at_scale(r, x, number_at(r, setting, scale), GRADIENT_SCALE);
+    graph_node *product = multiply_at_scale(r, x, constant(r, setting, scale), GRADIENT_SCALE);
     return x->spec.scale + scale > 2 * GRADIENT_SCALE ? rescale(r, product, GRADIENT_SCALE)
                                                       : product;
 }
@@ -79,7 +79,7 @@ graph_node *decayed_gradient(recorder *r, const optimized *item, double weight_d
 
 graph_node *step_along(recorder *r, const optimized *item, graph_node *direction, double rate) {
     int64_t scale = RATE_SCALE + GRADIENT_SCALE - direction->spec.scale;
-    return multiply_at_scale(r, direction, number_at(r, rate, scale),
+    return multiply_at_scale(r, direction, constant(r, rate, scale),
                              item->parameter->value->spec.scale);
 }
 

@@ -1,0 +1,212 @@
+/* Batch, layer and group norm, which differ in what they standardise together. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "src/math/math.h"
+#include "src/nn/nn.h"
+#include "src/nn/scales.h"
+#include "src/nn/standardize.h"
+#include "src/tensor/variable.h"
+
+#define CHANNEL_AXIS 1
+/* In evaluation, a weight up to 2^6 times the largest inverse spread must fit a word. */
+#define GAIN_BITS (62 - 6)
+#define FINEST_GAIN_SCALE 26
+
+/* A tensor with the shape of axes [first, end) of `shape`, laid out to broadcast against it. */
+static graph_node *use_along(recorder *r, const char *name, tacit_tensor given, tacit_shape shape,
+                             int64_t first, int64_t end) {
+    graph_node *x = use(r, given);
+    tacit_shape expected = {.rank = end - first};
+    tacit_shape laid_out = {.rank = shape.rank - first};
+    for (int64_t axis = first; axis < shape.rank; axis++) {
+        expected.dims[axis - first] = axis < end ? shape.dims[axis] : 0;
+        laid_out.dims[axis - first] = axis < end ? shape.dims[axis] : 1;
+    }
+    if (!shape_equal(&x->spec.shape, &expected)) {
+        return refuse(r, TACIT_INVALID, "the %s must have shape %s, not %s", name,
+                      shape_to_text(expected).text, shape_to_text(shape_of(x)).text);
+    }
+    return reshape(r, x, laid_out);
+}
+
+static graph_node *use_channels(recorder *r, const char *name, tacit_tensor given,
+                                tacit_shape shape) {
+    return use_along(r, name, given, shape, CHANNEL_AXIS, CHANNEL_AXIS + 1);
+}
+
+static graph_node *affine(recorder *r, graph_node *y, tacit_tensor weight, tacit_tensor bias,
+                          int64_t first, int64_t end) {
+    tacit_shape shape = shape_of(y);
+    if (weight.party && call_ok(r)) {
+        y = multiply_at_scale(r, y, use_along(r, "weight", weight, shape, first, end),
+                              y->spec.scale);
+    }
+    if (bias.party && call_ok(r)) {
+        y = add(r, y, use_along(r, "bias", bias, shape, first, end));
+    }
+    return y;
+}
+
+static graph_node *use_input(recorder *r, tacit_tensor x, int64_t least_rank, double eps) {
+    graph_node *input = use(r, x);
+    if (shape_of(input).rank < least_rank) {
+        refuse(r, TACIT_INVALID, "the input must be [batch, channels, ...], not %s",
+               shape_to_text(shape_of(input)).text);
+    } else if (!(eps >= 0 && eps <= 1)) {
+        refuse(r, TACIT_INVALID, "eps must be from 0 to 1, not %g", eps);
+    }
+    return input;
+}
+
+/* Takes x as [outer, groups, inner], and gives the value x's own shape again. */
+static standardized standardize_as(recorder *r, graph_node *x, tacit_shape grouped, double eps) {
+    if (count_of(x) == 0) {
+        return (standardized){as_real(r, x), placeholder(), placeholder()};
+    }
+    standardized result = standardize(r, reshape(r, x, grouped), eps);
+    result.value = reshape(r, result.value, shape_of(x));
+    return result;
+}
+
+tacit_tensor tacit_layer_norm(tacit_tensor x, int first_axis, tacit_tensor weight,
+                              tacit_tensor bias, double eps) {
+    recorder r = begin_call("layer_norm", x.party);
+    graph_node *input = use_input(&r, x, 0, eps);
+    tacit_shape shape = shape_of(input);
+    int64_t first = use_axis(&r, first_axis, shape.rank);
+    axis_settings along = axes_as_one(&shape, first, shape.rank);
+    graph_node *y = standardize_as(&r, input, TACIT_SHAPE(1, along.outer, along.length), eps).value;
+    return end_call(&r, affine(&r, y, weight, bias, first, shape.rank));
+}
+
+tacit_tensor tacit_group_norm(tacit_tensor x, int64_t groups, tacit_tensor weight,
+                              tacit_tensor bias, double eps) {
+    recorder r = begin_call("group_norm", x.party);
+    graph_node *input = use_input(&r, x, 2, eps);
+    tacit_shape shape = shape_of(input);
+    int64_t channels = shape.dims[CHANNEL_AXIS];
+    if (!call_ok(&r) || groups < 1 || groups > channels || channels % groups != 0) {
+        return end_call(&r, refuse(&r, TACIT_INVALID,
+                                   "%" PRId64 " channels do not divide into %" PRId64 " groups",
+                                   channels, groups));
+    }
+    int64_t size = shape_count_between(&shape, CHANNEL_AXIS, shape.rank) / groups;
+    graph_node *y =
+        standardize_as(&r, input, TACIT_SHAPE(1, shape.dims[0] * groups, size), eps).value;
+    return end_call(&r, affine(&r, y, weight, bias, CHANNEL_AXIS, CHANNEL_AXIS + 1));
+}
+
+static standardized by_batch(recorder *r, graph_node *x, tacit_tensor weight, tacit_tensor bias,
+                             double eps) {
+    tacit_shape shape = shape_of(x);
+    if (count_of(x) == 0) {
+        refuse(r, TACIT_INVALID, "an empty batch has no statistics");
+    }
+    axis_settings along = axes_as_one(&shape, CHANNEL_AXIS, CHANNEL_AXIS + 1);
+    standardized result =
+        standardize_as(r, x, TACIT_SHAPE(along.outer, along.length, along.inner), eps);
+    result.value = affine(r, result.value, weight, bias, CHANNEL_AXIS, CHANNEL_AXIS + 1);
+    return result;
+}
+
+/* The weight joins the inverse spread first, which leaves one product with x. */
+static graph_node *by_running(recorder *r, graph_node *x, tacit_tensor running_mean,
+                              tacit_tensor running_var, tacit_tensor weight, tacit_tensor bias,
+                              double eps) {
+    if (!running_mean.party || !running_var.party || !call_ok(r)) {
+        return refuse(r, TACIT_INVALID, "evaluation needs the running mean and variance");
+    }
+    tacit_shape shape = shape_of(x);
+    int64_t scale = r->party->frac_bits;
+    int64_t fine = weight_scale(r->party);
+    graph_node *mean = detach(r, use_channels(r, "running mean", running_mean, shape));
+    graph_node *variance = detach(r, use_channels(r, "running variance", running_var, shape));
+    /* A variance that is stored as 0 may have been up to half its last place. */
+    double least = fmax(eps, ldexp(0.5, -(int)fine));
+    graph_node *padded = fine_sum(r, variance, constant(r, least, 2 * scale - 1));
+    int64_t gain_scale = scale_for_digits(1 / sqrt(least), GAIN_BITS - fine);
+    graph_node *gain = scaled_rsqrt(r, padded, min_i64(gain_scale, FINEST_GAIN_SCALE));
+    if (weight.party) {
+        graph_node *factor = use_channels(r, "weight", weight, shape);
+        gain = multiply_at_scale(r, gain, factor, gain->spec.scale + factor->spec.scale);
+    }
+    graph_node *deviations = subtract(r, as_real(r, x), rescale(r, mean, scale));
+    graph_node *y = multiply_at_scale(r, deviations, rescale(r, gain, fine), scale);
+    return affine(r, y, TACIT_NONE, bias, CHANNEL_AXIS, CHANNEL_AXIS + 1);
+}
+
+static graph_node *moved(recorder *r, graph_node *running, graph_node *batch, double share) {
+    if (!(share >= 0 && share <= 1)) {
+        return refuse(r, TACIT_INVALID, "the momentum must be from 0 to 1");
+    }
+    running = detach(r, running);
+    return fine_sum(r, running, times_number(r, fine_difference(r, batch, running), share));
+}
+
+static variable *use_statistic(recorder *r, const char *name, tacit_tensor given,
+                               tacit_shape shape) {
+    if (!given.party) {
+        refuse(r, TACIT_INVALID, "give both running statistics or neither");
+    } else if (use_channels(r, name, given, shape)->spec.type != TACIT_REAL) {
+        refuse(r, TACIT_INVALID, "the %s must be real", name);
+    }
+    return use_parameter(r, given);
+}
+
+/* As in PyTorch, the running variance is the unbiased one. */
+static void follow_batch(recorder *r, tacit_tensor running_mean, tacit_tensor running_var,
+                         standardized batch, double momentum) {
+    tacit_shape shape = shape_of(batch.value);
+    variable *mean = use_statistic(r, "running mean", running_mean, shape);
+    variable *variance = use_statistic(r, "running variance", running_var, shape);
+    if (!mean || !variance) {
+        return;
+    }
+    double size = (double)count_of(batch.value) / (double)shape.dims[CHANNEL_AXIS];
+    graph_node *unbiased = times_number(r, batch.variance, size / (size - 1));
+    graph_node *new_mean = moved(r, mean->value, batch.mean, momentum);
+    graph_node *new_variance = moved(r, variance->value, unbiased, momentum);
+    if (call_ok(r)) {
+        mean->trainable = variance->trainable = false;
+        variable_assign(r, mean, new_mean);
+        variable_assign(r, variance, new_variance);
+    }
+}
+
+tacit_tensor tacit_batch_norm(tacit_tensor x, tacit_tensor running_mean, tacit_tensor running_var,
+                              tacit_tensor weight, tacit_tensor bias, bool training,
+                              double momentum, double eps) {
+    recorder r = begin_call("batch_norm", x.party);
+    graph_node *input = use_input(&r, x, 2, eps);
+    if (!training) {
+        return end_call(&r, by_running(&r, input, running_mean, running_var, weight, bias, eps));
+    }
+    if (count_of(input) == shape_of(input).dims[CHANNEL_AXIS]) {
+        refuse(&r, TACIT_INVALID, "training needs more than one value in each channel of %s",
+               shape_to_text(shape_of(input)).text);
+    }
+    standardized batch = by_batch(&r, input, weight, bias, eps);
+    if (call_ok(&r) && (running_mean.party || running_var.party)) {
+        follow_batch(&r, running_mean, running_var, batch, momentum);
+    }
+    return end_call(&r, batch.value);
+}
+
+tacit_tensor batch_norm_by_batch(tacit_tensor x, tacit_tensor weight, tacit_tensor bias, double eps,
+                                 norm_statistics *batch) {
+    recorder r = begin_call("batch_norm", x.party);
+    standardized result = by_batch(&r, use_input(&r, x, 2, eps), weight, bias, eps);
+    batch->mean = call_ok(&r) ? handle_create(r.party, result.mean) : tensor_failed(r.party);
+    batch->variance =
+        call_ok(&r) ? handle_create(r.party, result.variance) : tensor_failed(r.party);
+    return end_call(&r, result.value);
+}
+
+tacit_tensor moved_statistic(tacit_tensor running, tacit_tensor batch, double share) {
+    recorder r = begin_call("batch_norm", batch.party);
+    graph_node *target = use(&r, batch);
+    graph_node *start =
+        use_along(&r, "running statistic", running, shape_of(target), 0, shape_of(target).rank);
+    return end_call(&r, moved(&r, start, target, share));
+}
