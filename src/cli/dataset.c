@@ -66,12 +66,14 @@ static bool open_files(dataset *data, const file_arguments *inputs, const file_a
     if (data->fed.feed_count == 0 || (!from_files && !options->target)) {
         return error_set(party_error(party), TACIT_INVALID, "training needs inputs and labels");
     }
-    table_request request = {options->id, options->target,
-                             from_files ? LABELS_NOWHERE : LABELS_IN_TARGET,
-                             options->classes ? &data->labels.classes : NULL};
-    table_request for_labels = {options->id, NULL, LABELS_IN_VALUES, request.classes};
+    table_request request = {.labels = from_files ? LABELS_NOWHERE : LABELS_IN_TARGET,
+                             .classes = options->classes ? &data->labels.classes : NULL};
+    table_request for_labels = {.id = options->id,
+                                .ignored = &data->fed.ignored,
+                                .labels = LABELS_IN_VALUES,
+                                .classes = request.classes};
     return labels_name_classes(&data->labels, party, options->classes) &&
-           feeds_open_as(&data->fed, inputs, options, &request) &&
+           feeds_open_as(&data->fed, inputs, options, request) &&
            (from_files ? labels_open_files(&data->labels, party, labels, &for_labels)
                        : labels_open_target(&data->labels, &data->fed, options->target)) &&
            check_row_counts(data) && (!from_files || check_files_pair_up(data));
@@ -131,15 +133,19 @@ tacit_shape dataset_input_shape(const dataset *data, size_t input) {
     return data->fed.feeds[input].shape;
 }
 
+/* The owner does this alone, so a single column's name need not be announced. */
 static bool check_labels_are_no_input(const dataset *data, const input_file *file) {
-    for (int32_t column = 0; column < file->names.all.count; column++) {
-        const char *name = name_at(&file->names, column);
-        for (size_t i = 0; i < data->fed.feed_count; i++) {
+    const data_table *table = file->reader ? array_table(file->reader) : NULL;
+    for (int32_t column = 0; table && column < table_columns(table); column++) {
+        const char *name = table_column_name(table, column);
+        for (size_t i = 0; name && i < data->fed.feed_count; i++) {
             if (names_find(&data->fed.feeds[i].names, name) >= 0) {
-                return input_file_refuse(file,
-                                         "has the labels '%.100s', which are a column of the "
-                                         "input too; use --target in place of --labels",
-                                         name);
+                return error_set_private(
+                    party_error(file->party), TACIT_INVALID,
+                    "its labels are a column of the input too",
+                    "%.500s has the labels '%.100s', which are a column of the "
+                    "input too; use --target in place of --labels",
+                    file->path, name);
             }
         }
     }
@@ -151,9 +157,7 @@ static bool match_label_columns(dataset *data) {
     bool ok = array_row_size(source->shape) == 1 ||
               feed_match_columns(source, data->like ? &data->like->labels.source : NULL);
     for (size_t i = 0; ok && i < source->file_count; i++) {
-        /* Owners need not agree on what a single column is called. */
-        ok = (array_row_size(source->shape) != 1 || input_file_announce_names(&source->files[i])) &&
-             check_labels_are_no_input(data, &source->files[i]);
+        ok = check_labels_are_no_input(data, &source->files[i]);
     }
     return ok;
 }

@@ -84,9 +84,10 @@ static bool join_rows(feed *source, const char *role) {
             return input_file_refuse(
                 file, "has shape %s, but %s of the model takes %s%s",
                 shape_to_text(file->shape).text, role, model_port_shape_text(source->port).text,
-                file->is_table ? "; --id and --target leave a column out, and --join columns puts "
-                                 "files side by side"
-                               : "");
+                file->is_table
+                    ? "; --id, --target and --ignore leave columns out, and --join columns puts "
+                      "files side by side"
+                    : "");
         }
         tacit_shape together =
             array_with_rows(shape, array_rows(shape) + (i ? array_rows(source->shape) : 0));
@@ -179,13 +180,29 @@ static bool reorder(const input_file *file, const name_list *wanted, int64_t fir
     return ok;
 }
 
-static bool gather_names(feed *source) {
-    for (size_t i = 0; i < source->file_count; i++) {
-        const input_file *file = &source->files[i];
-        if (!source->by_columns && source->names.all.count) {
-            break;
+/* Beside named columns, the others go by their position. */
+static bool append_positions(feed *source, const input_file *file) {
+    for (size_t i = 0; i < array_row_size(file->shape); i++) {
+        char name[32];
+        int length = snprintf(name, sizeof name, "(column %d)", source->names.all.count + 1);
+        if (!names_add(&source->names, name, (size_t)length)) {
+            return error_no_memory(party_error(file->party));
         }
-        if (!append_names(&source->names, &file->names, file->party)) {
+    }
+    return true;
+}
+
+static bool gather_names(feed *source) {
+    const input_file *file = source->files, *end = file + source->file_count, *named = file;
+    while (named < end && !named->names.all.count) {
+        named++;
+    }
+    if (named == end || !source->by_columns) {
+        return named == end || append_names(&source->names, &named->names, file->party);
+    }
+    for (; file < end; file++) {
+        if (file->names.all.count ? !append_names(&source->names, &file->names, file->party)
+                                  : !append_positions(source, file)) {
             return false;
         }
         int32_t repeat = names_find_repeat(&source->names);
@@ -195,9 +212,6 @@ static bool gather_names(feed *source) {
                                      "identifies the rows, name it with --id",
                                      name_at(&source->names, repeat));
         }
-    }
-    if ((size_t)source->names.all.count != array_row_size(source->shape)) {
-        names_free(&source->names);
     }
     return true;
 }

@@ -12,7 +12,7 @@ typedef struct {
     size_t file_count;
     bool by_columns;   /* the files lie side by side, along axis 1 */
     tacit_shape shape; /* of all the files together, with rows shaped as the port wants them */
-    name_list names;   /* of its columns, once they are matched, and if all have one */
+    name_list names;   /* of its columns, once they are matched, if any has one */
 } feed;
 
 /* Room for one more file, or NULL. */

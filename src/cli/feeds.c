@@ -38,6 +38,7 @@ void fed_model_free(fed_model *fed) {
     for (size_t i = 0; i < fed->feed_count; i++) {
         feed_close(&fed->feeds[i]);
     }
+    names_free(&fed->ignored);
     free(fed->feeds);
     free(fed->arguments);
     free(fed->outputs);
@@ -91,10 +92,14 @@ bool bind_argument(const fed_model *fed, port_lookup *ports, const file_argument
 }
 
 static bool agree_on_options(tacit_party *party, const table_options *options) {
+    if (!options->id && !options->target && !options->classes && !options->ignore &&
+        !options->join_columns) {
+        return true; /* a party that has any disagrees with whatever comes next */
+    }
     char *lines;
-    if (asprintf(&lines, "--id %s\n--target %s\n--classes %s\n--join %s\n",
+    if (asprintf(&lines, "--id %s\n--target %s\n--classes %s\n--ignore %s\n--join %s\n",
                  options->id ? options->id : "", options->target ? options->target : "",
-                 options->classes ? options->classes : "",
+                 options->classes ? options->classes : "", options->ignore ? options->ignore : "",
                  options->join_columns ? "columns" : "rows") < 0) {
         return error_no_memory(party_error(party));
     }
@@ -116,9 +121,13 @@ static bool join_files(const fed_model *fed, feed *source, const table_options *
 }
 
 bool feeds_open_as(fed_model *fed, const file_arguments *inputs, const table_options *options,
-                   const table_request *request) {
-    bool has_options = options->id || options->target || options->classes || options->join_columns;
-    bool ok = !has_options || agree_on_options(fed->party, options);
+                   table_request request) {
+    bool ok =
+        agree_on_options(fed->party, options) && (names_add_list(&fed->ignored, options->ignore) ||
+                                                  error_no_memory(party_error(fed->party)));
+    request.id = options->id;
+    request.target = options->target;
+    request.ignored = options->ignore ? &fed->ignored : NULL;
     bool has_target = false;
     for (const file_argument *given = inputs->items; ok && given < inputs->items + inputs->count;
          given++) {
@@ -126,7 +135,7 @@ bool feeds_open_as(fed_model *fed, const file_arguments *inputs, const table_opt
         input_file *file = bind_argument(fed, model_input, given, &bound)
                                ? feed_add(&fed->feeds[bound.port], fed->party)
                                : NULL;
-        ok = file && input_file_open(file, fed->party, bound.path, given->owner, request);
+        ok = file && input_file_open(file, fed->party, bound.path, given->owner, &request);
         has_target = has_target || (ok && file->has_target);
     }
     if (ok && options->target && !has_target) {
@@ -141,8 +150,7 @@ bool feeds_open_as(fed_model *fed, const file_arguments *inputs, const table_opt
 
 bool feeds_open(fed_model *fed, const file_arguments *inputs, const table_options *options) {
     fed->id = options->id;
-    bool ok = feeds_open_as(fed, inputs, options,
-                            &(table_request){.id = options->id, .target = options->target});
+    bool ok = feeds_open_as(fed, inputs, options, (table_request){0});
     for (size_t i = 0; ok && i < fed->feed_count; i++) {
         ok = fed->feeds[i].file_count == 1 || feed_match_columns(&fed->feeds[i], NULL);
     }

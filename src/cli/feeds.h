@@ -10,7 +10,8 @@ typedef struct {
     tacit_party *party;
     tacit_model *model;
     size_t feed_count, output_count;
-    const char *id;                    /* the column of identifiers, or NULL */
+    const char *id; /* the column of identifiers, or NULL */
+    name_list ignored;
     feed *feeds;                       /* in the model's order */
     tacit_tensor *arguments, *outputs; /* of the latest forward */
     /* The outputs that were asked for. No other is computed, or has a say in batching. */
@@ -38,9 +39,10 @@ void fed_model_free(fed_model *fed);
 /* `ports` is model_input or model_output. */
 bool bind_argument(const fed_model *fed, port_lookup *ports, const file_argument *argument,
                    binding *bound);
-/* Opens and joins the inputs, and refuses shapes that the model cannot take in any batches. */
+/* Opens and joins the inputs, and refuses shapes that the model cannot take in any batches.
+ * `request` need only say how to read labels. */
 bool feeds_open_as(fed_model *fed, const file_arguments *inputs, const table_options *options,
-                   const table_request *request);
+                   table_request request);
 /* The same for inputs without labels, whose columns it also matches. */
 bool feeds_open(fed_model *fed, const file_arguments *inputs, const table_options *options);
 /* Has the owners check every value, and then that the rows line up by --id. */

@@ -134,6 +134,11 @@ static const char *parse_id(settings *given, const char *text) {
     return *text ? NULL : "the name of a column";
 }
 
+static const char *parse_ignore(settings *given, const char *text) {
+    given->tables.ignore = text;
+    return *text ? NULL : "column names";
+}
+
 static const char *parse_target(settings *given, const char *text) {
     given->tables.target = text;
     return *text ? NULL : "the name of a column";
@@ -253,6 +258,7 @@ const flag flags[] = {
     MANY("--output", "FILE@P", TRAIN, parse_output, "the trained model, and who receives it"),
     ONCE("--join", "rows|columns", BOTH, parse_join, "how an input's files fit together (rows)"),
     ONCE("--id", "COLUMN", BOTH, parse_id, "identifiers: checked in secret, and left out"),
+    ONCE("--ignore", "A,B,...", BOTH, parse_ignore, "other columns to leave out"),
     ONCE("--target", "COLUMN", INFER, parse_target, "a column of labels to leave out"),
     ONCE("--classes", "A,B,...", TRAIN, parse_classes, "text labels, in the order of the outputs"),
     SWITCH("--standardize", TRAIN, train.standardize, "give each column mean 0 and deviation 1"),

@@ -9,34 +9,18 @@
 
 enum { VALUES_CHECKED_AT_ONCE = 1 << 16 };
 
-static bool add_class(label_set *labels, const char *name, size_t length, mpc_error *error) {
-    for (; length && *name == ' '; length--) {
-        name++;
-    }
-    while (length && name[length - 1] == ' ') {
-        length--;
-    }
-    if (length == 0) {
-        return error_set(error, TACIT_INVALID, "--classes has an empty name");
-    }
-    if (!names_add(&labels->classes, name, length)) {
+bool labels_name_classes(label_set *labels, tacit_party *party, const char *list) {
+    mpc_error *error = party_error(party);
+    if (!names_add_list(&labels->classes, list)) {
         return error_no_memory(error);
     }
-    int32_t place = labels->classes.all.count - 1;
-    const char *added = name_at(&labels->classes, place);
-    labels->classes_are_numbers &= number_read(added, DECIMAL_POINT, NULL) != NUMBER_NONE;
-    return class_of_text(&labels->classes, added) == place ||
-           error_set(error, TACIT_INVALID, "--classes has '%.80s' twice", added);
-}
-
-bool labels_name_classes(label_set *labels, tacit_party *party, const char *list) {
     labels->classes_are_numbers = list != NULL;
-    while (list) {
-        size_t length = strcspn(list, ",");
-        if (!add_class(labels, list, length, party_error(party))) {
-            return false;
+    for (int32_t i = 0; i < labels->classes.all.count; i++) {
+        const char *name = name_at(&labels->classes, i);
+        labels->classes_are_numbers &= number_read(name, DECIMAL_POINT, NULL) != NUMBER_NONE;
+        if (!*name || class_of_text(&labels->classes, name) != i) {
+            return error_set(error, TACIT_INVALID, "--classes has an empty or repeated name");
         }
-        list = list[length] ? list + length + 1 : NULL;
     }
     return true;
 }

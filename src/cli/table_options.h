@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *id, *target; /* column names, or NULL */
-    const char *classes;     /* "A,B,...", or NULL */
+    const char *classes, *ignore; /* "A,B,...", or NULL */
     bool join_columns;
 } table_options;
 

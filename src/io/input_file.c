@@ -73,7 +73,9 @@ static bool pack_names(const data_table *table, char **bytes, size_t *size) {
     if (!packed) {
         return false;
     }
-    for (int32_t i = 0; i < table_columns(table) && table_column_name(table, i); i++) {
+    /* Above a lone column, a title cannot be told from a header. */
+    bool lone = table_columns(table) == 1 && !table_has_id(table) && !table_has_target(table);
+    for (int32_t i = 0; !lone && i < table_columns(table) && table_column_name(table, i); i++) {
         fputs(table_column_name(table, i), packed);
         fputc('\0', packed);
     }

@@ -84,6 +84,21 @@ bool names_add(name_list *names, const char *text, size_t length) {
     return found;
 }
 
+bool names_add_list(name_list *names, const char *list) {
+    while (list) {
+        list += strspn(list, " ");
+        size_t length = strcspn(list, ","), kept = length;
+        while (kept && list[kept - 1] == ' ') {
+            kept--;
+        }
+        if (!names_add(names, list, kept)) {
+            return false;
+        }
+        list = list[length] ? list + length + 1 : NULL;
+    }
+    return true;
+}
+
 void names_free(name_list *names) {
     tdestroy(names->by_key, free);
     for (int32_t i = 0; i < names->all.count; i++) {

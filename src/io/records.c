@@ -189,6 +189,10 @@ int32_t record_width(const record_reader *reader) {
     return reader->width;
 }
 
+int32_t record_cell_count(const record_reader *reader) {
+    return reader->cells.count;
+}
+
 const char *record_cell(const record_reader *reader, int32_t column) {
     return column < reader->width ? reader->text.items + reader->cells.items[column] : "";
 }

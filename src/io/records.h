@@ -26,6 +26,8 @@ bool records_next(record_reader *reader, mpc_error *error);
 record_place record_start(const record_reader *reader);
 /* Empty cells at the end do not count. */
 int32_t record_width(const record_reader *reader);
+/* Here they do. */
+int32_t record_cell_count(const record_reader *reader);
 /* Without quotes and surrounding spaces, and "" past the end. */
 const char *record_cell(const record_reader *reader, int32_t column);
 

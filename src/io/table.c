@@ -15,9 +15,10 @@ struct data_table {
     record_reader *reader;
     table_start start;
     name_list header;
-    int32_t id, target, index; /* columns of the file, or ABSENT */
-    ARRAY(int32_t) values;     /* likewise */
+    int32_t id, target;    /* columns of the file, or ABSENT */
+    ARRAY(int32_t) values; /* likewise */
     ARRAY(record_place) rows;
+    int32_t first_row_cells;
     decimal_mark mark;
 };
 
@@ -104,14 +105,22 @@ static bool is_index(const data_table *table, int32_t column) {
     return name && (!*name || (column <= 1 && strcmp(name, "Unnamed: 0") == 0));
 }
 
+static bool is_left_out(const data_table *table, int32_t column) {
+    const name_list *ignored = table->request.ignored;
+    for (int32_t i = 0; ignored && i < ignored->all.count; i++) {
+        if (find_column(table, name_at(ignored, i)) == column) {
+            return true;
+        }
+    }
+    return column == table->id || column == table->target || is_index(table, column);
+}
+
 static bool assign_columns(data_table *table, mpc_error *error) {
     const table_request *request = &table->request;
     table->id = find_column(table, request->id);
     table->target = find_column(table, request->target);
-    table->index = is_index(table, 0) ? 0 : ABSENT;
     for (int32_t column = 0; column < table->start.width; column++) {
-        if (column != table->id && column != table->target && !is_index(table, column) &&
-            !ARRAY_PUSH(table->values, column)) {
+        if (!is_left_out(table, column) && !ARRAY_PUSH(table->values, column)) {
             return error_no_memory(error);
         }
     }
@@ -145,7 +154,7 @@ static bool refuse_number(const data_table *table, table_part part, int64_t row,
     } else if (row == 0 && request->target && table->target == ABSENT) {
         snprintf(advice, room, ", and no column is named '%.80s' for --target", request->target);
     } else if (row == 0) {
-        snprintf(advice, room, "; only the columns of --id and --target may hold text%s",
+        snprintf(advice, room, "; --ignore leaves a column of text out%s",
                  table->start.has_header ? "" : ", and a header must have names only");
     }
     return refuse_cell(table, row, column, problem, error);
@@ -167,28 +176,43 @@ static bool take_cell(const data_table *table, table_part part, int64_t row, int
     return numeric || refuse_number(table, part, row, column, error);
 }
 
-/* Nothing else would notice a line of totals, or rows that two stray quotes have swallowed. */
-static bool check_key(const data_table *table, int64_t row, int32_t column, mpc_error *error) {
-    if (column == ABSENT) {
-        return true;
+/* Where text is allowed, nothing else would notice a line of totals. */
+static bool check_not_summary(const data_table *table, int64_t row, int32_t column,
+                              mpc_error *error) {
+    return !word_is_among(record_cell(table->reader, column),
+                          "total totals total: subtotal sum mean average") ||
+           refuse_cell(table, row, column, "looks like a summary of rows; remove it", error);
+}
+
+static bool check_id(const data_table *table, int64_t row, mpc_error *error) {
+    const char *cell = record_cell(table->reader, table->id);
+    return check_not_summary(table, row, table->id, error) &&
+           ((*cell && !strpbrk(cell, "\r\n")) ||
+            refuse_cell(table, row, table->id, "runs over several lines; check its quotes", error));
+}
+
+static bool check_width(const data_table *table, mpc_error *error) {
+    int32_t cells = record_cell_count(table->reader), expected = table->start.width;
+    const char *other = "the table";
+    bool fits = record_width(table->reader) <= expected;
+    /* A last column that may be empty would hide cells that have moved along. */
+    int32_t count = table->values.count;
+    if (fits && (count == 0 || table->values.items[count - 1] != expected - 1)) {
+        other = "the first row";
+        expected = table->first_row_cells;
+        fits = cells == expected;
     }
-    const char *cell = record_cell(table->reader, column);
-    if (word_is_among(cell, "total totals total: subtotal sum mean average") ||
-        names_match(cell, "grand total")) {
-        return refuse_cell(table, row, column, "looks like a summary of rows; remove it", error);
-    }
-    return (*cell && !strpbrk(cell, "\r\n")) ||
-           refuse_cell(table, row, column, "runs over several lines; check its quotes", error);
+    return fits || record_error(table->reader, record_start(table->reader).line, error,
+                                " has %d cells, but %s has %d%s", cells, other, expected,
+                                table->start.delimiter == ',' && cells > expected
+                                    ? "; a cell with a comma needs quotes"
+                                    : "");
 }
 
 static bool check_row(const data_table *table, int64_t row, spelling *seen, mpc_error *error) {
-    int32_t width = record_width(table->reader);
-    if (width > table->start.width) {
-        return record_error(table->reader, record_start(table->reader).line, error,
-                            " has %d cells, but the table has %d column%s%s", width,
-                            table->start.width, table->start.width == 1 ? "" : "s",
-                            table->start.delimiter == ',' ? "; a cell with a comma needs quotes"
-                                                          : "");
+    if (!check_width(table, error) || (table->target != 0 && !holds_labels(table, PART_VALUES) &&
+                                       !check_not_summary(table, row, 0, error))) {
+        return false;
     }
     for (int32_t i = 0; i < table->values.count; i++) {
         if (!take_cell(table, PART_VALUES, row, table->values.items[i], seen, NULL, error)) {
@@ -197,7 +221,7 @@ static bool check_row(const data_table *table, int64_t row, spelling *seen, mpc_
     }
     bool labelled = table->target != ABSENT && holds_labels(table, PART_TARGET);
     return (!labelled || take_cell(table, PART_TARGET, row, table->target, seen, NULL, error)) &&
-           check_key(table, row, table->id, error) && check_key(table, row, table->index, error);
+           (table->id == ABSENT || check_id(table, row, error));
 }
 
 static bool settle_mark(data_table *table, const spelling *seen, mpc_error *error) {
@@ -223,6 +247,9 @@ static bool settle_mark(data_table *table, const spelling *seen, mpc_error *erro
 static bool scan_rows(data_table *table, mpc_error *error) {
     spelling seen = {0};
     while (records_next(table->reader, error)) {
+        if (table->rows.count == 0) {
+            table->first_row_cells = record_cell_count(table->reader);
+        }
         if (!check_row(table, table->rows.count, &seen, error)) {
             return false;
         }

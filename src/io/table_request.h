@@ -13,6 +13,7 @@ typedef enum {
 typedef struct {
     /* Columns that are not among the values: a name, a position from 1, or NULL. */
     const char *id, *target;
+    const name_list *ignored; /* more of them, or NULL */
     label_place labels;
     const name_list *classes; /* if not NULL, labels are read as places in this list */
 } table_request;

@@ -10,9 +10,9 @@ typedef struct {
     record_place place;
     int32_t width, filled;
     int32_t values;       /* cells that are data rather than names */
-    bool has_wanted_name; /* that of the identifier or the target */
+    bool has_wanted_name; /* one that the request mentions */
     bool has_fraction;
-    bool starts_empty, starts_with_zero, is_comment;
+    bool starts_empty, starts_with_zero, is_comment, names_delimiter;
     bool counts_up; /* 0, 1, 2 and so on, as pandas names columns by default */
 } record_facts;
 
@@ -26,7 +26,8 @@ typedef struct {
 
 static bool is_wanted_name(const char *cell, const table_request *request) {
     return (request->id && names_match(cell, request->id)) ||
-           (request->target && names_match(cell, request->target));
+           (request->target && names_match(cell, request->target)) ||
+           (request->ignored && names_find(request->ignored, cell) >= 0);
 }
 
 static record_facts examine(const record_reader *reader, const table_request *request) {
@@ -37,6 +38,8 @@ static record_facts examine(const record_reader *reader, const table_request *re
                           .starts_with_zero = strcmp(first, "0") == 0,
                           .is_comment = first[0] == '#' && (first[1] == ' ' || !first[1]),
                           .counts_up = true};
+    facts.names_delimiter = strcmp(first, "sep=") == 0;
+    facts.is_comment |= facts.names_delimiter;
     for (int32_t column = facts.starts_empty; column < facts.width; column++) {
         const char *cell = record_cell(reader, column);
         char position[16];
@@ -79,7 +82,9 @@ static void take_sample(record_reader *reader, const table_request *request, sam
         values += seen->records[seen->count++].values;
     }
     seen->width = usual_width(seen);
-    seen->score = 2 * values + (seen->width > 1);
+    /* Excel's way to name the delimiter, "sep=;", outweighs all. One column counts as commas. */
+    seen->score = 4 * values + (seen->width > 1 ? 2 : seen->delimiter == ',');
+    seen->score = seen->records[0].names_delimiter ? INT64_MAX : seen->score;
 }
 
 static bool is_row(const record_facts *record, int32_t width) {
@@ -87,7 +92,7 @@ static bool is_row(const record_facts *record, int32_t width) {
 }
 
 static bool is_header(const record_facts *record, int32_t width) {
-    if (record->width < width) {
+    if (record->width < width || record->names_delimiter) {
         return false;
     }
     if (record->counts_up && record->starts_empty) {
@@ -137,7 +142,7 @@ static bool start_without_header(const record_reader *reader, const sample *seen
         return record_error(reader, first->place.line, error,
                             " has %d cell%s where the rows have %d; a title needs a header below "
                             "it that names every column, and numbers with decimal commas need "
-                            "quotes or semicolons",
+                            "quotes, or sep=; as the first line",
                             first->width, first->width == 1 ? "" : "s", seen->width);
     }
     return true;

@@ -1,4 +1,11 @@
 guest = executable('guest', 'guest.c', dependencies: core_dep)
+data_parts = static_library(
+  'data_parts',
+  objects: tacit_command.extract_objects(
+    ['arguments.c', 'dataset.c', 'feed.c', 'feed_tensors.c', 'feeds.c', 'flags.c'],
+    ['identifiers.c', 'labels.c', 'terminal.c'],
+  ),
+)
 suites += {
   'cli': {
     'sources': [
@@ -6,6 +13,7 @@ suites += {
       files(
         'command.c',
         'test_batches.c',
+        'test_data_infer.c',
         'test_failures.c',
         'test_infer.c',
         'test_inspect.c',
@@ -15,5 +23,15 @@ suites += {
     ],
     'dependencies': [dependency('jansson'), cc.find_library('util', required: false)],
     'depends': [tacit_command, guest],
+  },
+  'dataset': {
+    'sources': [scratch_sources, files('../protocols/wiretap.c', 'test_dataset.c')],
+    'dependencies': [
+      parties_dep,
+      declare_dependency(
+        link_with: data_parts,
+        link_args: ['-Wl,--wrap=links_receive', '-Wl,--wrap=links_wait_readable'],
+      ),
+    ],
   },
 }

@@ -1,5 +1,8 @@
-"""Writes fixtures/ with NumPy, the format's reference. test_npy.c knows the values."""
+"""Writes fixtures/ with NumPy and Python's own writers. The tests know the values."""
 
+import csv
+import gzip
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +25,33 @@ def sample(dtype):
         values = index
         values[:2] = [min(10**9, np.iinfo(dtype).max), max(-(10**9), np.iinfo(dtype).min)]
     return values.astype(dtype).reshape(2, 3, 4)
+
+
+def idx(values):
+    codes = {"uint8": 8, "int8": 9, "int16": 11, "int32": 12, "float32": 13, "float64": 14}
+    header = struct.pack(
+        f">2xBB{values.ndim}I", codes[values.dtype.name], values.ndim, *values.shape
+    )
+    return header + values.astype(values.dtype.newbyteorder(">")).tobytes()
+
+
+def other_formats():
+    for name in ("uint8", "int8", "int16", "int32", "float32", "float64"):
+        (FOLDER / f"{name}.idx").write_bytes(idx(sample(np.dtype(name))))
+    rows = sample(np.dtype("float64")).reshape(6, 4)
+    np.savetxt(FOLDER / "savetxt.csv", rows, delimiter=",", header="a,b,c,d")
+    spreadsheets = {
+        "excel.csv": ("utf-8-sig", ",", "{:,}".format),
+        "german.csv": ("cp1252", ";", lambda value: str(value).replace(".", ",")),
+        "unicode.txt": ("utf-16", "\t", str),
+    }
+    for name, (encoding, delimiter, spell) in spreadsheets.items():
+        with open(FOLDER / name, "w", encoding=encoding, newline="") as file:
+            writer = csv.writer(file, delimiter=delimiter)
+            writer.writerow(["Größe", 'width, in "', "c", "d"])
+            writer.writerows([spell(value) for value in row] for row in rows.tolist())
+    for name in ("float64.idx", "float64.npy", "unicode.txt"):
+        (FOLDER / f"{name}.gz").write_bytes(gzip.compress((FOLDER / name).read_bytes(), mtime=0))
 
 
 def main():
@@ -51,6 +81,7 @@ def main():
     for name, values in others.items():
         np.save(FOLDER / name, values)
     np.savez(FOLDER / "archive", x=np.zeros(2))
+    other_formats()
 
 
 if __name__ == "__main__":

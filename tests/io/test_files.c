@@ -45,6 +45,42 @@ Test(files, every_type_is_shared_and_opened_to_half_an_ulp) {
     }
 }
 
+static const char *const other_formats[] = {
+    FIXTURE("float64.idx"), FIXTURE("float64.idx.gz"), FIXTURE("float64.npy.gz"),
+    FIXTURE("savetxt.csv"), FIXTURE("excel.csv"),      FIXTURE("german.csv"),
+    FIXTURE("unicode.txt"), FIXTURE("unicode.txt.gz"),
+};
+enum { OTHER_FORMATS = sizeof other_formats / sizeof *other_formats };
+
+static void copy_other_formats(tacit_party *party, void *context) {
+    (void)context;
+    for (int i = 0; i < OTHER_FORMATS; i++) {
+        char path[32];
+        snprintf(path, sizeof path, "%d.%s", i, i % 2 ? "npy" : "CSV");
+        if (tacit_save(share(party, other_formats[i]), 0, path) != TACIT_OK) {
+            return;
+        }
+    }
+}
+
+Test(files, every_format_is_shared_and_opened_to_half_an_ulp) {
+    static const int sizes[] = {2, 3, 5};
+    for (size_t run = 0; run < sizeof sizes / sizeof *sizes; run++) {
+        run_parties_ok(sizes[run], NULL, copy_other_formats, NULL);
+        for (int i = 0; i < OTHER_FORMATS; i++) {
+            char path[32];
+            snprintf(path, sizeof path, "%d.%s", i, i % 2 ? "npy" : "CSV");
+            cr_expect_eq(strncmp(read_file(path).bytes, "value_0,value_1,", 16) != 0, i % 2);
+            small_array copy = read_array(path);
+            cr_assert(remove(path) == 0 && copy.count == SAMPLE_VALUES);
+            for (int j = 0; j < SAMPLE_VALUES; j++) {
+                cr_expect_leq(fabs(copy.values[j] - sample_value(ELEMENT_FLOAT64, j)), 0x1p-17,
+                              "%s, value %d: %.17g", other_formats[i], j, copy.values[j]);
+            }
+        }
+    }
+}
+
 typedef struct {
     const char *from, *to;
     int owner, recipient;
@@ -92,6 +128,8 @@ static void expect_refused_value(const char *path, const char *value, const char
 Test(files, a_value_out_of_range_is_named_to_its_owner_only) {
     expect_refused_value(FIXTURE("huge_int64.npy"), "-9.22337203685478e+18", "[1]");
     expect_refused_value(FIXTURE("huge_uint64.npy"), "1.84467440737096e+19", "[1]");
+    write_file("x.csv", "a,b\n\n1,2\n3,1e30\n", 16);
+    expect_refused_value("x.csv", "1e+30", "line 4 (row 2), column 2 'b'");
     static const double values[] = {NAN, -INFINITY, 1e30, -0x1p30};
     static const char *const shown[] = {"NaN", "-inf", "1e+30", "-1073741824"};
     for (int i = 0; i < 4; i++) {

@@ -47,6 +47,40 @@ Test(npy, reads_every_type_byte_order_layout_and_version) {
     expect_sample(FIXTURE("version3.npy"), ELEMENT_FLOAT32);
 }
 
+Test(npy, idx_and_gzip_give_the_same_arrays) {
+    expect_sample(FIXTURE("uint8.idx"), ELEMENT_UINT8);
+    expect_sample(FIXTURE("int8.idx"), ELEMENT_INT8);
+    expect_sample(FIXTURE("int16.idx"), ELEMENT_INT16);
+    expect_sample(FIXTURE("int32.idx"), ELEMENT_INT32);
+    expect_sample(FIXTURE("float32.idx"), ELEMENT_FLOAT32);
+    expect_sample(FIXTURE("float64.idx"), ELEMENT_FLOAT64);
+    expect_sample(FIXTURE("float64.idx.gz"), ELEMENT_FLOAT64);
+    expect_sample(FIXTURE("float64.npy.gz"), ELEMENT_FLOAT64);
+}
+
+Test(npy, damaged_idx_and_gzip_files_are_refused) {
+    small_file file = read_file(FIXTURE("int8.idx"));
+    for (size_t size = 3; size < file.size; size++) {
+        write_file("x.idx", file.bytes, size);
+        expect_refusal("x.idx", "truncated");
+    }
+    write_file("x.idx", file.bytes, file.size + 1);
+    expect_refusal("x.idx", "too long");
+    write_file("x.idx", "\0\0\x08\x02\xff\xff\xff\xff\xff\xff\xff\xff", 12);
+    expect_refusal("x.idx", "damaged");
+    write_file("x.idx", "\0\0\x08\xff", 4);
+    expect_refusal("x.idx", "more than 8 dimensions");
+
+    file = read_file(FIXTURE("unicode.txt.gz"));
+    for (size_t size = 2; size <= file.size + 1; size += size + 1 == file.size ? 2 : 1) {
+        write_file("x.gz", file.bytes, size);
+        expect_refusal("x.gz", "damaged or truncated gzip");
+    }
+    file.bytes[file.size - 5] ^= 1; /* in the checksum */
+    write_file("x.gz", file.bytes, file.size);
+    expect_refusal("x.gz", "damaged or truncated gzip");
+}
+
 Test(npy, reads_scalars_and_empty_arrays) {
     small_array scalar = read_array(FIXTURE("scalar.npy"));
     cr_expect(scalar.shape.rank == 0 && scalar.values[0] == 5.1);

@@ -1,0 +1,252 @@
+#include <criterion/criterion.h>
+#include <math.h>
+#include <zlib.h>
+
+#include "src/io/array_reader.h"
+#include "src/io/array_writer.h"
+#include "src/io/number.h"
+#include "tests/io/scratch.h"
+#include "tests/support/tensors.h"
+
+TestSuite(tables, .init = scratch_enter, .fini = scratch_leave, .timeout = 60);
+
+/* Such as "a b: 1 2 / 3 4 -> 0 1": the names, the rows and the targets. Or else the error. */
+static small_file read_as_text(const char *content, const table_request *request) {
+    write_file("t.csv", content, strlen(content));
+    small_file text = {0};
+    mpc_error error = {0};
+    array_reader *reader = array_open("t.csv", request, &error);
+    if (!reader) {
+        cr_expect_eq(error.status, TACIT_BAD_FILE, "%s", content);
+        expect_no_text(error.for_peers, "t.csv");
+        if (strstr(error.message, ", line ")) {
+            cr_expect_str_eq(error.for_peers, "its table has a line that cannot be used");
+        }
+        snprintf(text.bytes, sizeof text.bytes, "%s", error.message);
+        return text;
+    }
+    data_table *table = array_table(reader);
+    FILE *out = fmemopen(text.bytes, sizeof text.bytes, "w");
+    for (int32_t i = 0; i < table_columns(table) && table_column_name(table, i); i++) {
+        fprintf(out, "%s%s", i ? " " : "", table_column_name(table, i));
+    }
+    double values[16];
+    for (int64_t row = 0; row < table_rows(table); row++) {
+        cr_assert(array_read(reader, row, 1, values, &error), "%s", error.message);
+        fputs(row ? " /" : ":", out);
+        for (int32_t i = 0; i < table_columns(table); i++) {
+            fprintf(out, " %.15g", values[i]);
+        }
+    }
+    if (request && request->labels == LABELS_IN_TARGET) {
+        cr_assert(table_read(table, PART_TARGET, 0, table_rows(table), values, &error));
+        for (int64_t row = 0; row < table_rows(table); row++) {
+            fprintf(out, "%s %g", row ? "" : " ->", values[row]);
+        }
+    }
+    fclose(out);
+    array_close(reader);
+    return text;
+}
+
+typedef const char *const table_case[2];
+
+static void expect_read(const table_case *cases, size_t count, const table_request *request) {
+    for (size_t i = 0; i < count; i++) {
+        small_file text = read_as_text(cases[i][0], request);
+        cr_expect_str_eq(text.bytes, cases[i][1], "%s\ngave %s", cases[i][0], text.bytes);
+    }
+}
+
+static void expect_refused(const table_case *cases, size_t count, const table_request *request) {
+    for (size_t i = 0; i < count; i++) {
+        small_file text = read_as_text(cases[i][0], request);
+        cr_expect(strncmp(text.bytes, "t.csv", 5) == 0 && strstr(text.bytes, cases[i][1]),
+                  "%s\ngave %s", cases[i][0], text.bytes);
+    }
+}
+
+Test(tables, one_table_in_every_dress) {
+    static const char *const contents[] = {
+        "a,b\n1.5,-2\n3,40\n",
+        "\xef\xbb\xbf\"a\",\"b\"\r\n\"1.5\",\"-2\"\r\n\"3\",\"40\"",
+        "a,b\r1.5,-2\r3,40\r",
+        "a;b\n1,5;-2\n3;40\n",
+        "a;b\n1.5;-2\n3;40\n",
+        "a\tb\n1,5\t-2\n3\t40\n",
+        "a|b\n1.5|-2\n3|40\n",
+        "a,b\n\"1,5\",-2\n3,40\n",
+        "\n\na , b\n\n 1.5,\u00a0\u22122 \n,\n+3.,4E1\n\n\n",
+        "a,b,\n1.5,-2,\n3,40,\n",
+        "sep=;\na;b\n1,5;-2\n3;40\n",
+        "Patients of ward 7\n\na,b\n1.5,-2\n3,40\n",
+        "Ward 7;\nPrinted, by hand, on Monday;\n;\na;b\n1,5;-2\n3;40\n",
+        "Patients, first ward\n\na,b\n1.5,-2\n3,40\n",
+        "# made by a script\n# a,b\n15e-1,-2\n3,40\n",
+        ",a,b\n7,1.5,-2\n0,3,40\n",
+        ",Unnamed: 0,a,b\n0,x,1.5,-2\n1,y,3,40\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(contents); i++) {
+        expect_read(&(table_case){contents[i], "a b: 1.5 -2 / 3 40"}, 1, NULL);
+    }
+}
+
+Test(tables, other_layouts_and_spellings) {
+    static const table_case cases[] = {
+        {"1,5;2,5\n3;4\n", ": 1.5 2.5 / 3 4"},
+        {"# no header\n1,2\n", ": 1 2"},
+        {"0,1\n1,0\n", ": 0 1 / 1 0"},
+        {"1.234\n5.678\n", ": 1.234 / 5.678"},
+        {"x,\n1.5,\n", "x: 1.5"},
+        {"Title\n\nx\n1\n", "x: 1"},
+        {"sep=;\nprice\n1,5\n2,25\n", "price: 1.5 / 2.25"},
+        {",0,1\n0,5,6\n", "0 1: 5 6"},
+        {"1x1,Na,2nd\nTrue,FALSE,.5\n", "1x1 Na 2nd: 1 0 0.5"},
+        {"a;b\n1,234;0,5\n", "a b: 1.234 0.5"},
+        {"a;b\n1.234;0.5\n", "a b: 1.234 0.5"},
+        {"a;b\n1.234;2.345,5\n", "a b: 1234 2345.5"},
+        {"a,b\n\"1,234\",\"1,000,000\"\n", "a b: 1234 1000000"},
+        {"a;b\n1 234,5;1'000\n", "a b: 1234.5 1000"},
+    };
+    expect_read(cases, COUNT_OF(cases), NULL);
+}
+
+Test(tables, what_is_unclear_is_refused_with_its_place) {
+    static const table_case cases[] = {
+        {"a,b\r\n1,2\r\n\r\n3,\r\n", "line 4 (row 2), column 2 'b' is empty"},
+        {"a,b\n1,2\n3\n", "line 3 (row 2), column 2 'b' is empty"},
+        {"a\n1\n\"\"\n3\n", "line 3 (row 2), column 1 'a' is empty"},
+        {"\"a\nb\",c\n1,x\n", "line 3 (row 1), column 2 'c': 'x' is not a number"},
+        {"a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells, but the table has 2"},
+        {"a,b\nkg,m\n1,2\n", "'kg' is not a number"},
+        {"a,b\n1,2\na,b\n3,4\n", "line 3 (row 2), column 1 'a': 'a' is not a number"},
+        {"a;b\n1,234;5\n", "line 2, column 1 'a': '1,234' may be a fraction"},
+        {"a;b\n1.234;5\n", "'1.234' may be a fraction"},
+        {"a;b\n1.234;5,5\n", "'1.234' may be a fraction"},
+        {"a,b\n\"1,234\",5.5\n", "'1,234' may be a fraction"},
+        {"a;b\n1,5;1\n2.5;1\n", "line 3, column 1 'a': '2.5' has another decimal mark than '1,5'"},
+        {"price\n1,5\n2,25\n", "sep=;"},
+        {"0,1,2\n5,6,7\n", "column numbers or a row"},
+        {"a,A \n1,2\n", "columns 1 and 2 are both named 'A'"},
+        {"a,b\n1,\"2\n3,4\n", "line 2 has a stray or unclosed quote"},
+        {"a,b\n", "no rows"},
+        {"\n\n", "no rows"},
+        {"\xff\xfe"
+         "1",
+         "damaged or truncated UTF-16"},
+    };
+    expect_refused(cases, COUNT_OF(cases), NULL);
+}
+
+/* Each of these lines would be dropped, and most made public, if it passed for a header or title.
+ */
+Test(tables, a_first_row_with_faults_is_never_taken_for_a_header) {
+    static const table_case cases[] = {
+        {"Smith,61,70\n1,2,3\n", "line 1 (row 1)"},
+        {"NA,NA,NA\n1,2,3\n", "line 1 (row 1)"},
+        {"Smith,?,unknown\n1,2,3\n", "line 1 (row 1)"},
+        {"$5,12%,2024-01-31\n1,2,3\n", "line 1 (row 1)"},
+        {"61 kg,170 cm\n1,2\n", "line 1 (row 1)"},
+        {",61,70\n1,2,3\n", "line 1 (row 1)"},
+        {"Smith,,\n1,2,3\n", "line 1 has 1 cell"},
+        {"1,2\nSmith,Jones\n3,4\n", "line 2 (row 2)"},
+        {"id,2019,2020\n1,2,3\n", "a header must have names only"},
+    };
+    expect_refused(cases, COUNT_OF(cases), NULL);
+}
+
+Test(tables, identifiers_targets_and_ignored_columns_are_set_aside) {
+    name_list classes = {0}, ignored = {0};
+    cr_assert(names_add_list(&classes, "benign, b\u00f6se,7") && names_add_list(&ignored, "note"));
+    table_request request = {"id", "Gr\u00f6\u00dfe  X", &ignored, LABELS_IN_TARGET, &classes};
+    static const table_case good[] = {
+        {"ID,GR\u00d6\u00dfE x,2019\nP1,B\u00d6SE,5\nP2,benign,6\nP3,7.0,7\n",
+         "2019: 5 / 6 / 7 -> 1 0 2"},
+        {"Gr\xf6\xdf"
+         "e x;a;id;note\nb\xf6se;1,5;1.234;\"two\nlines\"\n7;2;2;\n",
+         "a: 1.5 / 2 -> 1 2"},
+    };
+    expect_read(good, COUNT_OF(good), &request);
+    static const table_case bad[] = {
+        {"id,gr\u00f6\u00dfe x,a\nP1,fine,5\n", "'fine' is not one of --classes"},
+        {"id,a\n,5\n", "column 1 'id' is empty"},
+        {"id,a\nP1,5\nTotal,5\n", "line 3 (row 2), column 1 'id': 'Total' looks like a summary"},
+        {"a,id\n1,\"P1\n2,P2\"\n", "runs over several lines"},
+        {"id,a,note\nP1,1,x\nP2,1,5,\n", "line 3 has 4 cells, but the first row has 3"},
+        {"key,a\n1,5\n", "has no column 'id' for --id"},
+    };
+    expect_refused(bad, COUNT_OF(bad), &request);
+
+    request = (table_request){"1", "3", NULL, LABELS_IN_TARGET, &classes};
+    expect_read(&(table_case){"P1,5,benign\nP2,6,7\n", ": 5 / 6 -> 0 2"}, 1, &request);
+    request = (table_request){.labels = LABELS_IN_VALUES, .classes = &classes};
+    expect_read(&(table_case){"benign\n7\n", ": 0 / 2"}, 1, &request);
+    expect_read(&(table_case){"kind\nbenign\n", "kind: 0"}, 1, &request);
+    names_free(&classes);
+    names_free(&ignored);
+}
+
+Test(tables, numbers_are_read_exactly_as_strtod_reads_them) {
+    uint64_t state = 1;
+    int wrong = 0;
+    for (int i = 0; i < 20000; i++) {
+        char text[400];
+        double value, drawn = ldexp(next_uniform(&state) - 0.5, i % 80 - 40);
+        snprintf(text, sizeof text, i % 3 ? "%.*f" : "%.*e", i % 19, drawn);
+        wrong += !number_read(text, DECIMAL_POINT, &value) || value != strtod(text, NULL);
+    }
+    cr_expect_eq(wrong, 0);
+    static const char *const others[] = {"",      "-",    ".",     "1e",    "e5",        "0x10",
+                                         "1.2.3", "1,23", "12 34", "0,123", "1,234 567", "1234,567",
+                                         "--1",   "1-",   "nan",   "inf"};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        cr_expect_eq(number_read(others[i], DECIMAL_POINT, NULL), NUMBER_NONE, "%s", others[i]);
+    }
+}
+
+/* It is larger than every buffer, and has two members, as `cat a.gz b.gz` gives. */
+Test(tables, any_rows_of_a_large_compressed_table) {
+    enum { ROWS = 20000 };
+    for (int half = 0; half < 2; half++) {
+        gzFile file = gzopen("t.gz", "ab");
+        for (int row = half * ROWS / 2; row < (half + 1) * ROWS / 2; row++) {
+            gzprintf(file, "%d;\"%d,5\"\r\n%s", row * 7919, row, row % 7 ? "" : "\r\n");
+        }
+        cr_assert_eq(gzclose(file), Z_OK);
+    }
+    mpc_error error = {0};
+    array_reader *reader = array_open("t.gz", NULL, &error);
+    cr_assert(reader && array_rows(array_shape(reader)) == ROWS, "%s", error.message);
+    static double values[ROWS][2];
+    static const int batches[][2] = {{ROWS - 1, 1}, {0, ROWS}, {7, 1}, {9999, 2}, {ROWS, 0}};
+    for (size_t b = 0; b < COUNT_OF(batches); b++) {
+        cr_assert(array_read(reader, batches[b][0], batches[b][1], *values, &error));
+        int wrong = 0;
+        for (int i = 0, row = batches[b][0]; i < batches[b][1]; i++, row++) {
+            wrong += values[i][0] != row * 7919 || values[i][1] != row + 0.5;
+        }
+        cr_expect_eq(wrong, 0, "batch %zu", b);
+    }
+    array_close(reader);
+}
+
+static small_file written(const char *name, element_type type, tacit_shape shape,
+                          const double *values) {
+    mpc_error error = {0};
+    array_writer writer;
+    output_file *file = output_open("y.csv", &error);
+    cr_assert(file && array_write_start(&writer, file, name, type, shape, &error) &&
+              array_write(&writer, values, 1, &error) &&
+              array_write(&writer, values + 1, array_count(shape) - 1, &error) &&
+              output_commit(file, &error));
+    output_close(file);
+    return read_file("y.csv");
+}
+
+Test(tables, outputs_have_a_plain_header_and_all_their_digits) {
+    const double values[] = {0.1, -2, 1e9, 1 + 0x1p-16};
+    small_file text = written("risk", ELEMENT_FLOAT32, TACIT_SHAPE(2, 1, 2), values);
+    cr_expect_str_eq(text.bytes, "risk_0,risk_1\n0.1,-2\n1e+09,1.0000153\n");
+    text = written("=cmd()", ELEMENT_FLOAT64, TACIT_SHAPE(4), values);
+    cr_expect_str_eq(text.bytes, "output\n0.1\n-2\n1000000000\n1.0000152587890625\n");
+}
