@@ -116,15 +116,18 @@ static void plan_dynamic(batch_plan *plan, const fed_model *fed, int64_t wanted)
     }
     /* The answer to match is the one for all the rows at once, as far as that can be recorded. */
     int64_t most = MPC_MAX_ELEMENTS / 4 / (flow.widest + 1);
-    if (!flow.apart || (plan->rows > 2 && !same_flow(fed, flow, smaller(plan->rows, most)))) {
-        plan->unsplit_because = "the model mixes rows, or an output's first axis is not the batch";
-        return;
-    }
+    bool apart = flow.apart && (plan->rows <= 2 || same_flow(fed, flow, smaller(plan->rows, most)));
     /* A Squeeze of all axes, for one, loses the batch axis when a batch has one row. */
-    if ((batch == 1 || plan->rows % batch == 1) && !probe(fed, 1).apart) {
+    if (apart && (batch == 1 || plan->rows % batch == 1) && !same_flow(fed, flow, 1)) {
         while (batch == 1 || plan->rows % batch == 1) {
             batch++;
         }
+    }
+    int64_t last = plan->rows % batch;
+    if (!apart || (batch > 2 && batch < plan->rows && !same_flow(fed, flow, batch)) ||
+        (last > 2 && !same_flow(fed, flow, last))) {
+        plan->unsplit_because = "the model mixes rows, or an output's first axis is not the batch";
+        return;
     }
     plan->split = true;
     plan->batch = batch;

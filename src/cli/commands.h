@@ -5,6 +5,7 @@
 #include "src/cli/arguments.h"
 
 int command_infer(const settings *given);
+int command_train(const settings *given);
 int command_inspect(const settings *given);
 int command_launch(const settings *given);
 /* What the supervisor starts as its dealer. With `quiet` it does not repeat a party's failure. */

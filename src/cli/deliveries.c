@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "src/cli/party_command.h"
 #include "src/tensor/runtime.h"
 
 bool deliveries_open(deliveries *all, fed_model *fed, const file_arguments *outputs) {
@@ -18,8 +19,7 @@ bool deliveries_open(deliveries *all, fed_model *fed, const file_arguments *outp
         if (!bind_argument(fed, model_output, argument, &bound)) {
             return false;
         }
-        /* The parties share a file system, so one of them writes for all. */
-        int writer = argument->owner == TACIT_ALL ? 0 : argument->owner;
+        int writer = writer_for(argument->owner);
         all->items[all->count++] = (delivery){
             .result = fed_model_want(fed, bound.port),
             .recipient = argument->owner,
@@ -54,7 +54,18 @@ bool deliveries_begin(const deliveries *all, const batch_plan *plan) {
     return tacit_ok(party);
 }
 
-bool deliveries_run(const deliveries *all) {
+static bool append(deliveries *all, delivery *item, const tacit_opening *opening) {
+    mpc_error error = {0};
+    if (!item->file || error_failed(&all->misfit) ||
+        array_write(&item->writer, opening->values, opening->count, &error)) {
+        return true;
+    }
+    bool secret = error.status == TACIT_OUT_OF_RANGE;
+    error_copy(secret ? &all->misfit : party_error(all->fed->party), &error);
+    return secret;
+}
+
+bool deliveries_run(deliveries *all) {
     tacit_party *party = all->fed->party;
     for (size_t i = 0; i < all->count; i++) {
         tacit_tensor result = all->fed->results[all->items[i].result];
@@ -69,11 +80,8 @@ bool deliveries_run(const deliveries *all) {
     }
     bool ok = tacit_open_many(all->openings, all->count) == TACIT_OK;
     for (size_t i = 0; i < all->count; i++) {
-        delivery *item = &all->items[i];
-        const tacit_opening *opening = &all->openings[i];
-        ok = ok && (!item->file || array_write(&item->writer, opening->values, opening->count,
-                                               party_error(party)));
-        free(opening->values);
+        ok = ok && append(all, &all->items[i], &all->openings[i]);
+        free(all->openings[i].values);
     }
     return ok;
 }
@@ -91,7 +99,7 @@ static bool commit_together(const deliveries *all, bool streamed) {
     tacit_party *party = all->fed->party;
     for (size_t i = 0; i < all->count && tacit_ok(party); i++) {
         output_file *file = all->items[i].file;
-        if (file && output_is_streamed(file) == streamed) {
+        if (file && !error_failed(&all->misfit) && output_is_streamed(file) == streamed) {
             output_commit(file, party_error(party));
         }
     }

@@ -19,6 +19,9 @@ typedef struct {
     size_t count;
     delivery *items;
     tacit_opening *openings;
+    /* A result that does not fit its type. That is secret, so this party goes on to the end, and
+     * commits none of its files. */
+    mpc_error misfit;
 } deliveries;
 
 /* Asks the fed model for the outputs, and checks that their files can be written. */
@@ -29,7 +32,7 @@ void deliveries_close(deliveries *all);
 /* Once the first batch is recorded, which gives the results' shapes. */
 bool deliveries_begin(const deliveries *all, const batch_plan *plan);
 /* Computes the recorded batch, and appends it. */
-bool deliveries_run(const deliveries *all);
+bool deliveries_run(deliveries *all);
 bool deliveries_flush(const deliveries *all);
 /* Waits until every party is ready, and again until every party's files are in place. */
 bool deliveries_commit(const deliveries *all);

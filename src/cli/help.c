@@ -3,17 +3,20 @@
 #include "src/cli/commands.h"
 
 void print_overview(void) {
-    puts("Tacit runs a neural network on data that its parties may not show each other.\n"
+    puts("Tacit runs or trains a neural network on data that its parties may not show each other.\n"
          "\n"
          "Usage: tacit COMMAND [OPTIONS]\n"
          "\n"
          "Commands:\n"
          "  infer     run an ONNX model on private inputs\n"
+         "  train     train an ONNX model on several owners' rows or columns\n"
          "  inspect   show a model's operators, what becomes public, and what a run costs\n"
          "  launch    run a program that uses libtacit as several parties, with a dealer\n"
          "\n"
          "Examples:\n"
          "  tacit infer --model net.onnx@0 --input x.npy@1 --output y.npy@1\n"
+         "  tacit train --model net.onnx@0 --input a.csv@0 --input b.csv@1 --target label \\\n"
+         "      --output trained.onnx@0\n"
          "  tacit inspect net.onnx\n"
          "  tacit launch --parties 3 -- ./app\n"
          "\n"
@@ -45,6 +48,28 @@ static const help_page infer_page = {
     "    tacit infer --simulate --model net.onnx@0 --input sample.npy@1 --output y.npy@1",
 };
 
+static const help_page train_page = {
+    "Usage: tacit train --model FILE@P --input FILE@P... --labels FILE@P... --output FILE@P\n"
+    "       tacit train --model FILE@P --input FILE@P... --target COLUMN --output FILE@P\n"
+    "\n"
+    "Trains an ONNX model on data that nobody pools, with each party and the dealer as a\n"
+    "process on this machine. FILE@P belongs to party P, counting from 0, and only that party\n"
+    "opens it. FILE@all is public. Only the trained model is opened, unless you ask for more.\n",
+    "  Two owners with different rows; party 0 gets the trained model:\n"
+    "    tacit train --model net.onnx@0 --input a.npy@0 --labels a_labels.npy@0 \\\n"
+    "        --input b.npy@1 --labels b_labels.npy@1 --output trained.onnx@0 \\\n"
+    "        --lr 0.05 --momentum 0.9 --epochs 3\n"
+    "\n"
+    "  Two owners with different columns about the same customers:\n"
+    "    tacit train --model net.onnx@0 --input bank.csv@0 --input shop.csv@1 --join columns \\\n"
+    "        --id customer --target churned --classes no,yes --standardize --output "
+    "trained.onnx@0\n"
+    "\n"
+    "  All see the loss after each epoch, and party 1 the accuracy on its held-out rows:\n"
+    "    tacit train --model net.onnx@0 --input a.csv@0 --input b.csv@1 --target label \\\n"
+    "        --val-input test.csv@1 --show-loss all --show-accuracy 1 --output trained.onnx@0",
+};
+
 static const help_page inspect_page = {
     "Usage: tacit inspect MODEL [OPTIONS]\n"
     "\n"
@@ -66,6 +91,7 @@ static const help_page launch_page = {
 
 void print_help(command_kind command) {
     const help_page *page = command == COMMAND_INFER     ? &infer_page
+                            : command == COMMAND_TRAIN   ? &train_page
                             : command == COMMAND_INSPECT ? &inspect_page
                                                          : &launch_page;
     printf("%s\nOptions, with their defaults in brackets:\n", page->usage);
@@ -73,7 +99,7 @@ void print_help(command_kind command) {
         if (option->commands & command) {
             char form[64];
             snprintf(form, sizeof form, "%s %s", option->name, option->value ? option->value : "");
-            printf("  %-25s%s\n", form, option->help);
+            printf("  %-27s%s\n", form, option->help);
         }
     }
     printf("\nExamples:\n%s\n", page->examples);

@@ -42,26 +42,40 @@ static bool spares(const checker *check, readings output, readings other, const 
     return true;
 }
 
+static bool spares_each(const checker *check, readings output, const file_arguments *files,
+                        size_t count, bool named, const char *role) {
+    bool ok = true;
+    for (const file_argument *file = files->items; ok && count-- > 0; file++) {
+        ok = spares(check, output, named ? read_argument(file) : read_path(file->text, file->owner),
+                    role);
+    }
+    return ok;
+}
+
 static bool spares_all(const checker *check, readings output, size_t earlier_outputs) {
     const settings *given = check->given;
     char weights[PATH_MAX]; /* where PyTorch puts them */
     snprintf(weights, sizeof weights, "%s.data", given->model.text);
-    bool ok =
-        spares(check, output, read_path(given->model.text, given->model.owner), "the model") &&
-        spares(check, output, read_path(weights, given->model.owner), "the model's weights");
-    for (size_t i = 0; ok && i < given->inputs.count; i++) {
-        ok = spares(check, output, read_argument(&given->inputs.items[i]), "an input");
-    }
-    for (size_t i = 0; ok && i < earlier_outputs; i++) {
-        ok = spares(check, output, read_argument(&given->outputs.items[i]), "another output");
-    }
-    return ok;
+    const train_settings *train = &given->train;
+    const file_arguments *held_out = &train->validation_inputs,
+                         *answers = &train->validation_labels;
+    return spares(check, output, read_path(given->model.text, given->model.owner), "the model") &&
+           spares(check, output, read_path(weights, given->model.owner), "the model's weights") &&
+           spares_each(check, output, &given->inputs, given->inputs.count, true, "an input") &&
+           spares_each(check, output, held_out, held_out->count, true, "an input") &&
+           spares_each(check, output, &train->labels, train->labels.count, false, "labels") &&
+           spares_each(check, output, answers, answers->count, false, "labels") &&
+           spares_each(check, output, &given->outputs, earlier_outputs,
+                       given->command == COMMAND_INFER, "another output");
 }
 
 bool check_nothing_is_overwritten(const settings *given, int rank) {
     checker check = {given, rank};
     for (size_t i = 0; i < given->outputs.count; i++) {
-        if (!spares_all(&check, read_argument(&given->outputs.items[i]), i)) {
+        const file_argument *file = &given->outputs.items[i];
+        readings output = given->command == COMMAND_INFER ? read_argument(file)
+                                                          : read_path(file->text, file->owner);
+        if (!spares_all(&check, output, i)) {
             return false;
         }
     }

@@ -35,12 +35,14 @@ bool meter_switch(cost_meter *meter, tacit_party *party, phase next) {
     return ok;
 }
 
-bool meter_finish(cost_meter *meter, tacit_party *party) {
+bool meter_finish(cost_meter *meter, tacit_party *party, bool with_peak) {
     if (!meter_switch(meter, party, PHASE_SETUP)) {
         return false;
     }
     struct rusage usage = {0};
-    getrusage(RUSAGE_SELF, &usage);
+    if (with_peak) {
+        getrusage(RUSAGE_SELF, &usage);
+    }
     mpc_cost costs[] = {meter->costs[PHASE_SETUP],
                         meter->costs[PHASE_RUN],
                         {.memory_bytes = (uint64_t)usage.ru_maxrss * 1024}};
@@ -75,14 +77,15 @@ bool report_write(output_file *file, tacit_party *party, const cost_meter *meter
 }
 
 void report_say_summary(const cost_meter *meter, work_done work) {
-    short_text rows = count_text((uint64_t)work.rows, "row", "rows");
+    short_text done = work.trained ? count_text((uint64_t)work.steps, "step", "steps")
+                                   : count_text((uint64_t)work.rows, "row", "rows");
     short_text run = seconds_text(meter->seconds[PHASE_RUN]);
     if (work.simulated) {
-        say("simulated %s in %s, in the clear; no value left its range", rows.text, run.text);
+        say("simulated %s in %s, in the clear; no value left its range", done.text, run.text);
         return;
     }
     const mpc_cost *cost = &meter->costs[PHASE_RUN];
-    say("%s in %s, after %s of setup: %s, %s from a party, %s from the dealer", rows.text, run.text,
+    say("%s in %s, after %s of setup: %s, %s from a party, %s from the dealer", done.text, run.text,
         seconds_text(meter->seconds[PHASE_SETUP]).text,
         count_text(cost->rounds, "round", "rounds").text, bytes_text(cost->party_bytes).text,
         bytes_text(cost->dealer_bytes).text);

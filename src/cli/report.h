@@ -21,12 +21,13 @@ typedef struct {
 cost_meter meter_start(void);
 /* Waits for all parties, so that nobody's work is timed as part of the next phase. */
 bool meter_switch(cost_meter *meter, tacit_party *party, phase next);
-/* Ends the last phase, and turns this party's costs into those of the computation. */
-bool meter_finish(cost_meter *meter, tacit_party *party);
+/* Ends the last phase, and turns this party's costs into those of the computation. Peers learn its
+ * peak memory only `with_peak`. */
+bool meter_finish(cost_meter *meter, tacit_party *party, bool with_peak);
 
 typedef struct {
     int64_t rows, batch, steps;
-    bool simulated;
+    bool simulated, trained;
 } work_done;
 
 bool report_write(output_file *file, tacit_party *party, const cost_meter *meter, work_done work);

@@ -118,6 +118,13 @@ static int64_t pitch_of_whole_rows(const graph_node *node, int64_t rows) {
     return shape_count(&node->spec.shape) / rows;
 }
 
+/* One row needs no such broadcast, and its recipe must still match that of several. */
+static bool spreads_a_constant(const graph_node *node, int64_t pitch) {
+    const node_spec *spec = &node->spec;
+    return pitch == NO_ROWS &&
+           (spec->op == OP_RESHAPE || (spec->op == OP_VIEW && !spec->view.offset));
+}
+
 static row_flow trace_walk(const tracer *trace, const graph_walk *walk) {
     row_flow flow = {.apart = true};
     digest_state state;
@@ -130,7 +137,10 @@ static row_flow trace_walk(const tracer *trace, const graph_walk *walk) {
         }
         int64_t width = *pitch == NO_ROWS ? 0 : pitch_of_whole_rows(node, trace->rows);
         flow.widest = width > flow.widest ? width : flow.widest;
-        digest_node(&state, node, width);
+        if (!spreads_a_constant(node, *pitch)) {
+            bool behind_an_input = *pitch == MIXED && node->input_count == 0;
+            digest_node(&state, node, behind_an_input ? 0 : width);
+        }
     }
     flow.recipe = digest_end(&state);
     return flow;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@
 #include "src/io/stream.h"
 
 #define CLEAR_LINE "\r\033[K"
+enum { SECONDS_PER_LINE = 10, ROW_WORDS_COLUMNS = 50, STEP_WORDS_COLUMNS = 60 };
 
 static short_text own_role;
 
@@ -83,8 +85,9 @@ bool say(const char *format, ...) {
 }
 
 progress_bar progress_start(int64_t rows) {
-    return (progress_bar){
-        .shown = rows > 0 && terminal_can_redraw(), .rows = rows, .started = seconds_now()};
+    double now = seconds_now();
+    bool shown = rows > 0 && terminal_can_redraw();
+    return (progress_bar){.shown = shown, .rows = rows, .started = now, .drawn = shown ? 0 : now};
 }
 
 static int terminal_columns(void) {
@@ -92,40 +95,70 @@ static int terminal_columns(void) {
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
+static short_text time_left_text(double share, double spent) {
+    if (share <= 0 || spent <= 1) {
+        return (short_text){""};
+    }
+    double seconds = spent * (1 - share) / share + 1;
+    return seconds < 60 ? format_short(", %d s left", (int)seconds)
+                        : format_short(", %s left", seconds_text(fmin(seconds, 1e9)).text);
+}
+
+static void describe_progress(char *words, size_t size, const progress_bar *bar, double share) {
+    double spent = bar->drawn - bar->started;
+    short_text left = time_left_text(share, spent);
+    if (!bar->steps) {
+        snprintf(words, size, "%" PRId64 "/%" PRId64 " rows%s", bar->rows_done, bar->rows,
+                 left.text);
+        return;
+    }
+    double rate = share * (double)bar->steps / spent;
+    short_text speed = rate >= 1  ? format_short(", %.1f steps/s", rate)
+                       : rate > 0 ? format_short(", %.1f s/step", 1 / rate)
+                                  : (short_text){""};
+    snprintf(words, size, "step %" PRId64 "/%" PRId64 "%s%s", bar->step, bar->steps, speed.text,
+             left.text);
+}
+
 void progress_draw(void *context, double done) {
     static const char full[] = "##############################";
     static const char empty[] = "------------------------------";
-    enum { WIDEST_BAR = sizeof full - 1, NARROWEST_BAR = 5, WORDS_COLUMNS = 50 };
+    enum { WIDEST_BAR = sizeof full - 1, NARROWEST_BAR = 5 };
     progress_bar *bar = context;
     double now = seconds_now();
-    if (!bar->shown || now - bar->drawn < 0.1) {
+    if (!(bar->shown || bar->steps) || now - bar->drawn < (bar->shown ? 0.1 : SECONDS_PER_LINE)) {
         return;
     }
     bar->drawn = now;
     double share = ((double)bar->rows_done + done * (double)bar->rows_running) / (double)bar->rows;
-    double spent = now - bar->started;
-    short_text left = {""};
-    if (share > 0.001 && spent > 1) {
-        double seconds = spent * (1 - share) / share + 1;
-        left = seconds < 60 ? format_short(", %d s left", (int)seconds)
-                            : format_short(", %s left", seconds_text(seconds).text);
+    char words[128];
+    describe_progress(words, sizeof words, bar, share);
+    if (!bar->shown) {
+        say("%s", words);
+        return;
     }
 
     /* A line that wraps cannot be redrawn, so the last column stays free. */
     int columns = terminal_columns();
-    int width = columns - WORDS_COLUMNS;
+    int width = columns - (bar->steps ? STEP_WORDS_COLUMNS : ROW_WORDS_COLUMNS);
     width = width > WIDEST_BAR ? WIDEST_BAR : width < NARROWEST_BAR ? NARROWEST_BAR : width;
     int filled = (int)(share * width);
-    char text[160], line[sizeof text + 8];
-    snprintf(text, sizeof text, "[%.*s%.*s] %3d%%  %" PRId64 "/%" PRId64 " rows%s", filled, full,
-             width - filled, empty, (int)(share * 100), bar->rows_done, bar->rows, left.text);
+    char text[sizeof words + 96], line[sizeof text + 8];
+    snprintf(text, sizeof text, "[%.*s%.*s] %3d%%  %s", filled, full, width - filled, empty,
+             (int)(share * 100), words);
     int length = snprintf(line, sizeof line, "\r%.*s\033[K", columns - 1, text);
     stream_write(STDERR_FILENO, line, (size_t)length);
 }
 
-void progress_end(progress_bar *bar) {
-    if (bar->shown) {
+void progress_clear(void) {
+    if (terminal_can_redraw()) {
         stream_write(STDERR_FILENO, CLEAR_LINE, strlen(CLEAR_LINE));
     }
-    bar->shown = false;
+}
+
+void progress_end(progress_bar *bar) {
+    if (bar->shown) {
+        progress_clear();
+    }
+    *bar = (progress_bar){0};
 }

@@ -26,13 +26,16 @@ bool say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 typedef struct {
     bool shown;
     int64_t rows, rows_done, rows_running;
+    int64_t step, steps; /* in training, which shows these in place of the rows */
     double started, drawn;
 } progress_bar;
 
-/* The bar stays hidden unless stderr is a terminal. */
+/* Unless stderr is a terminal, the bar stays hidden, and training says a line now and then. */
 progress_bar progress_start(int64_t rows);
 /* `context` is a progress_bar, and `done` the share of its running rows that is done. */
 void progress_draw(void *context, double done);
+/* Makes room on a terminal for a line on stdout. */
+void progress_clear(void);
 void progress_end(progress_bar *bar);
 
 #endif

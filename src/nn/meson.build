@@ -5,6 +5,7 @@ core_sources += files(
   'losses.c',
   'norms.c',
   'one_hot.c',
+  'pooled_statistics.c',
   'scales.c',
   'standardize.c',
 )

@@ -132,6 +132,12 @@ def one_node_models():
     ports = [port("x", ["batch", 4])], [port("y", ["batch", 4])]
     save_model("square", [node("Mul", "x x", "y")], *ports, {})
     save_model("unsupported", [node("Det", "x", "h"), node("Acosh", "h", "y")], *ports, {})
+    counting = [
+        node("Shape", "x", "rows", end=1),
+        node("Cast", "rows", "real_rows", to=TensorProto.FLOAT),
+        node("Div", "x real_rows", "y"),
+    ]
+    save_model("share", counting, *ports, {})
     wide = [node("Expand", "x size", "h"), node("ReduceSum", "h axis", "y", keepdims=0)]
     ports = [port("x", ["batch", 1])], [port("y", ["batch"])]
     save_model("wide", wide, *ports, {"size": [1, 2**20], "axis": [1]})

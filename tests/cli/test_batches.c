@@ -41,6 +41,13 @@ Test(batches, no_batch_has_one_row_if_that_would_lose_its_axis) {
     cr_expect_eq(steps_for("squeezed", 3), 3);
 }
 
+Test(batches, two_rows_are_not_split_if_the_model_counts_them) {
+    write_array("x.npy", ELEMENT_UINT8, TACIT_SHAPE(2, 4), (double[8]){1, 2, 3, 4});
+    write_array("half.npy", ELEMENT_FLOAT32, TACIT_SHAPE(2, 4), (double[8]){0.5, 1, 1.5, 2});
+    run_ok(REPORTED "--model %/share.onnx@0 --input x.npy@1 --batch 1 --simulate");
+    expect_close("y.npy", "half.npy");
+}
+
 Test(batches, a_fixed_batch_takes_any_multiple_in_shared_rounds) {
     run_ok(REPORTED "--model %/cnn.onnx@0 --input %/images.npy@1");
     double rounds = reported("run", "rounds");

@@ -178,6 +178,18 @@ Test(failures, no_output_appears_if_another_cannot_be_written) {
                 "absent/r.json cannot be written");
 }
 
+Test(failures, only_the_recipient_learns_that_a_result_does_not_fit) {
+    write_array("n.npy", ELEMENT_INT32, TACIT_SHAPE(2), (double[]){1, 2e9});
+    write_array("one.npy", ELEMENT_INT32, TACIT_SHAPE(4), (double[]){1, 1, 1, 1});
+    write_array("half.npy", ELEMENT_INT32, TACIT_SCALAR, (double[]){1});
+    outcome result = run_failing(
+        "infer --model %/ports.onnx@0 --input x=%/rows.npy@1 --input scale=one.npy@1 --input "
+        "count=n.npy@0 --input half=half.npy@1 --output doubled=y.npy@1 --output halves=z.npy@1 "
+        "--frac-bits 12",
+        1, "4000000000 does not fit int32");
+    expect_no_text(result.err.bytes, "stopped");
+}
+
 Test(failures, simulation_names_the_operation_that_leaves_its_range) {
     write_array("x.npy", ELEMENT_FLOAT32, TACIT_SHAPE(1, 4), (double[]){1, 1e6, 1, 1});
     run_failing("infer --model %/square.onnx@0 --input x.npy@1 --simulate " OUTPUTS, 1, "Mul 'y'");

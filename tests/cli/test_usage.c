@@ -10,6 +10,7 @@ Test(usage, help_and_version_go_to_stdout) {
     static const char *const cases[][2] = {
         {"--help", "tacit inspect net.onnx"},       {"infer --help", "--output [NAME=]FILE@P"},
         {"infer --model m@0 -h", "Examples:"},      {"help inspect", "--frac-bits F"},
+        {"train --help", "--join columns"},         {"--help", "tacit train --model"},
         {"launch --help", "tacit launch -- ./app"}, {"--version", "tacit " TACIT_VERSION "\n"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -1,0 +1,120 @@
+#include "src/cli/figures.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "src/cli/party_command.h"
+#include "src/cli/terminal.h"
+#include "src/tensor/runtime.h"
+#include "tacit/tacit.h"
+
+static tally tally_create(tacit_party *party, const char *name, int viewer) {
+    tally made = {.viewer = viewer, .name = name};
+    if (viewer != NOBODY) {
+        made.sum = tacit_parameter(name, tacit_scalar(party, 0));
+        tacit_set_trainable(made.sum, false);
+    }
+    return made;
+}
+
+figures figures_create(const learner *subject, const dataset *held_out, int64_t batch,
+                       const train_settings *train) {
+    tacit_party *party = subject->party;
+    figures made = {.subject = subject, .held_out = held_out, .batch = batch};
+    made.training_loss = tally_create(party, "training loss", train->loss_viewer);
+    made.held_out_loss =
+        tally_create(party, "held-out loss", held_out ? train->loss_viewer : NOBODY);
+    made.accuracy = tally_create(party, "held-out accuracy", train->accuracy_viewer);
+    return made;
+}
+
+static void tally_add(tally *to, tacit_tensor sum, int64_t terms) {
+    tacit_assign(to->sum, tacit_add(to->sum, sum));
+    to->terms += terms;
+}
+
+static void count_loss(tally *to, const prediction *made) {
+    if (to->viewer != NOBODY) {
+        int64_t rows = tacit_shape_of(made->output).dims[0];
+        tacit_tensor weight =
+            tacit_input_integer(to->sum.party, "rows", TACIT_ALL, TACIT_SCALAR, &rows);
+        tally_add(to, tacit_mul(tacit_detach(made->loss), weight), rows);
+    }
+}
+
+void figures_count_training(figures *self, const prediction *made) {
+    count_loss(&self->training_loss, made);
+}
+
+static tacit_tensor decision(const learner *subject, tacit_tensor scores, double threshold) {
+    return subject->loss == LOSS_BCE ? tacit_gt(scores, tacit_scalar(subject->party, threshold))
+                                     : tacit_argmax(scores, 1, false);
+}
+
+static void count_right_answers(figures *self, const prediction *made) {
+    if (self->accuracy.viewer != NOBODY) {
+        tacit_tensor right = tacit_eq(decision(self->subject, made->output, 0),
+                                      decision(self->subject, made->labels, 0.5));
+        tally_add(&self->accuracy, tacit_sum(right, TACIT_ALL_AXES, false),
+                  (int64_t)tacit_count(right));
+    }
+}
+
+static bool evaluate_held_out(figures *self) {
+    const learner *subject = self->subject;
+    int64_t *rows = calloc((size_t)self->batch, sizeof *rows);
+    bool ok = rows || error_no_memory(party_error(subject->party));
+    tacit_model_set_training(subject->model, false);
+    bool tracked = tacit_set_tracking(subject->party, false);
+    for (int64_t next = 0; ok && rows && next < dataset_rows(self->held_out);) {
+        row_list batch = {rows, 0};
+        while (batch.count < self->batch && next < dataset_rows(self->held_out)) {
+            rows[batch.count++] = next++;
+        }
+        tacit_scope scope = tacit_scope_begin(subject->party);
+        prediction made = learner_predict(subject, self->held_out, batch);
+        count_loss(&self->held_out_loss, &made);
+        count_right_answers(self, &made);
+        ok = tacit_commit(subject->party) == TACIT_OK;
+        tacit_scope_end(scope);
+    }
+    tacit_set_tracking(subject->party, tracked);
+    tacit_model_set_training(subject->model, true);
+    free(rows);
+    return ok;
+}
+
+/* Also starts the tally again. */
+static bool show_tally(tally *shown, const char *when, bool is_count) {
+    if (shown->viewer == NOBODY) {
+        return true;
+    }
+    tacit_party *party = shown->sum.party;
+    double sum;
+    if (tacit_open(shown->sum, shown->viewer, &sum, 1) != TACIT_OK) {
+        return false;
+    }
+    if (tacit_acts_for(party, writer_for(shown->viewer))) {
+        double mean = sum / (double)shown->terms;
+        progress_clear();
+        if (is_count) {
+            printf("%s: %s %.2f%% (%.0f of %" PRId64 ")\n", when, shown->name, 100 * mean, sum,
+                   shown->terms);
+        } else {
+            printf("%s: %s %.5f\n", when, shown->name, mean);
+        }
+        fflush(stdout);
+    }
+    tacit_scope scope = tacit_scope_begin(party);
+    tacit_assign(shown->sum, tacit_scalar(party, 0));
+    tacit_scope_end(scope);
+    shown->terms = 0;
+    return tacit_ok(party);
+}
+
+bool figures_show(figures *self, const char *when) {
+    return show_tally(&self->training_loss, when, false) &&
+           (!self->held_out || evaluate_held_out(self)) &&
+           show_tally(&self->held_out_loss, when, false) && show_tally(&self->accuracy, when, true);
+}

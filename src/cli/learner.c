@@ -1,0 +1,224 @@
+#include "src/cli/learner.h"
+
+#include <inttypes.h>
+
+#include "src/cli/feeds.h"
+#include "src/cli/row_flow.h"
+#include "src/tensor/variable.h"
+#include "tacit/tacit.h"
+
+bool learner_load(learner *self, tacit_party *party, const settings *given) {
+    tacit_model *model = tacit_model_load_trainable(party, given->model.text, given->model.owner);
+    size_t inputs = tacit_model_input_count(model), outputs = tacit_model_output_count(model);
+    *self = (learner){.party = party,
+                      .model = model,
+                      .loss = given->train.loss,
+                      .input_count = inputs,
+                      .output_count = outputs,
+                      .inputs = calloc(2 * inputs + outputs + 1, sizeof *self->inputs),
+                      .standardizers = calloc(inputs + 1, sizeof *self->standardizers)};
+    if (!self->inputs || !self->standardizers) {
+        return error_no_memory(party_error(party));
+    }
+    self->slices = self->inputs + inputs;
+    self->outputs = self->slices + inputs;
+    if (inputs == 0 || outputs == 0) {
+        return error_set(party_error(party), TACIT_INVALID,
+                         "a model to train needs an input and an output");
+    }
+    for (size_t i = 0; i < inputs; i++) {
+        self->fixed_rows = max_i64(self->fixed_rows, port_fixed_rows(model_input(model, i)));
+    }
+    return true;
+}
+
+void learner_free(learner *self) {
+    free(self->inputs);
+    free(self->standardizers);
+}
+
+/* Records `count` rows of the inputs. Those past the batch's end repeat its first row, since a row
+ * of zeros could be out of range once it is standardised. */
+static void feed_inputs(const learner *self, const dataset *data, row_list batch, int64_t count) {
+    int64_t *rows = calloc((size_t)count, sizeof *rows);
+    if (!rows) {
+        error_no_memory(party_error(self->party));
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        rows[i] = batch.rows[i < batch.count ? i : 0];
+    }
+    dataset_inputs(data, rows, (size_t)count, self->inputs);
+    free(rows);
+    for (size_t i = 0; i < self->input_count; i++) {
+        if (self->standardizers[i].mean.party) {
+            self->inputs[i] = standardizer_apply(&self->standardizers[i], self->inputs[i]);
+        }
+    }
+}
+
+static tacit_tensor forward(const learner *self, const tacit_tensor *inputs) {
+    tacit_forward_many(self->model, inputs, self->input_count, self->outputs, self->output_count);
+    return self->outputs[0];
+}
+
+/* The forwards do not depend on each other, so they share their rounds. */
+static tacit_tensor forward_in_parts(const learner *self, const dataset *data, row_list batch) {
+    int64_t rows = self->fixed_rows, count = (batch.count + rows - 1) / rows;
+    tacit_tensor *parts = calloc((size_t)count, sizeof *parts);
+    if (!parts) {
+        error_no_memory(party_error(self->party));
+        return tensor_failed(self->party);
+    }
+    feed_inputs(self, data, batch, count * rows);
+    for (int64_t part = 0; part < count; part++) {
+        for (size_t i = 0; i < self->input_count; i++) {
+            self->slices[i] = tacit_slice(self->inputs[i], 0, part * rows, (part + 1) * rows, 1);
+        }
+        parts[part] = forward(self, self->slices);
+    }
+    tacit_tensor whole = tacit_concat(parts, (size_t)count, 0);
+    free(parts);
+    return tacit_slice(whole, 0, 0, batch.count, 1);
+}
+
+static tacit_tensor forward_rows(const learner *self, const dataset *data, row_list batch) {
+    if (self->fixed_rows && self->fixed_rows != batch.count) {
+        return forward_in_parts(self, data, batch);
+    }
+    feed_inputs(self, data, batch, batch.count);
+    tacit_tensor output = forward(self, self->inputs);
+    tacit_shape shape = tacit_shape_of(output);
+    if (shape.rank == 0 || shape.dims[0] != batch.count) {
+        error_set(party_error(self->party), TACIT_INVALID,
+                  "the model gives shape %s for a batch of %" PRId64
+                  ", but training needs the rows along the output's first axis",
+                  shape_to_text(shape).text, batch.count);
+    }
+    return output;
+}
+
+prediction learner_predict(const learner *self, const dataset *data, row_list batch) {
+    static tacit_tensor (*const losses[])(tacit_tensor, tacit_tensor) = {
+        [LOSS_CROSS_ENTROPY] = tacit_cross_entropy,
+        [LOSS_BCE] = tacit_bce,
+        [LOSS_MSE] = tacit_mse,
+        [LOSS_L1] = tacit_l1,
+    };
+    prediction result;
+    result.output = forward_rows(self, data, batch);
+    result.labels = dataset_labels(data, batch.rows, (size_t)batch.count);
+    result.loss = losses[self->loss](result.output, result.labels);
+    return result;
+}
+
+/* Row 0, that many times. */
+static row_list sample_rows(const learner *self, int64_t count) {
+    row_list sample = {calloc((size_t)count, sizeof *sample.rows), count};
+    if (!sample.rows) {
+        error_no_memory(party_error(self->party));
+    }
+    return sample;
+}
+
+static row_flow trace_rows(learner *self, const dataset *data, int64_t rows) {
+    row_flow flow = {0};
+    tacit_scope scope = tacit_scope_begin(self->party);
+    row_list sample = sample_rows(self, rows);
+    if (sample.rows) {
+        self->output_shape = tacit_shape_of(forward_rows(self, data, sample));
+    }
+    if (tacit_ok(self->party)) {
+        flow = row_flow_trace(self->inputs, self->input_count, self->outputs, 1, rows);
+    }
+    free((void *)sample.rows);
+    tacit_scope_end(scope);
+    return flow;
+}
+
+static bool has_flow(learner *self, const dataset *data, int64_t rows, row_flow flow) {
+    row_flow other = trace_rows(self, data, rows);
+    return flow.apart && other.apart && digest_equal(flow.recipe, other.recipe);
+}
+
+/* Many files only declare their batch. One pass is then much cheaper than several. */
+static void try_any_batch(learner *self, const dataset *data, row_flow flow, int64_t usual_rows) {
+    int64_t declared = self->fixed_rows;
+    tacit_shape output_shape = self->output_shape;
+    self->fixed_rows = 0;
+    model_allow_any_batch(self->model, true);
+    if (!has_flow(self, data, usual_rows, flow) || !has_flow(self, data, usual_rows + 1, flow)) {
+        if (tacit_error_code(self->party) != TACIT_NO_MEMORY) {
+            tacit_clear_error(self->party);
+        }
+        self->fixed_rows = declared;
+        model_allow_any_batch(self->model, false);
+    }
+    self->output_shape = output_shape;
+}
+
+bool learner_probe(learner *self, const dataset *data, int64_t usual_rows) {
+    usual_rows = max_i64(usual_rows, 2);
+    tacit_model_set_training(self->model, false);
+    row_flow flow = trace_rows(self, data, self->fixed_rows ? self->fixed_rows : usual_rows);
+    if (!self->fixed_rows) {
+        flow.apart = has_flow(self, data, usual_rows + 1, flow);
+    } else if (flow.apart) {
+        try_any_batch(self, data, flow, usual_rows);
+    }
+    tacit_model_set_training(self->model, true);
+    self->mixes_rows = !flow.apart || model_uses_batch_statistics(self->model);
+    return tacit_ok(self->party);
+}
+
+bool learner_check_labels(const learner *self, dataset *data) {
+    tacit_shape shape = self->output_shape;
+    if (self->loss == LOSS_CROSS_ENTROPY && (shape.rank < 2 || shape.dims[1] < 2)) {
+        return error_set(party_error(self->party), TACIT_INVALID,
+                         "cross-entropy needs a logit for each class, but the model gives one "
+                         "value for each row; use --loss bce, mse or l1");
+    }
+    label_kind kind = self->loss == LOSS_CROSS_ENTROPY ? LABELS_CLASSES
+                      : self->loss == LOSS_BCE         ? LABELS_PROBABILITIES
+                                                       : LABELS_NUMBERS;
+    return dataset_expect_labels(data, kind, shape);
+}
+
+/* A pass in training mode assigns to batch norm's running statistics, so they are put back. */
+static void record_and_undo(const learner *self, const dataset *data, row_list batch) {
+    tacit_party *party = self->party;
+    int32_t count = party->variables.count;
+    struct {
+        variable *subject;
+        tacit_tensor value;
+    } *before = calloc((size_t)count + 1, sizeof *before);
+    if (!before) {
+        error_no_memory(party_error(party));
+        return;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        before[i].subject = party->variables.items[i];
+        before[i].value = handle_create(party, before[i].subject->value);
+    }
+    learner_predict(self, data, batch);
+    recorder r = begin_call("assign", party);
+    for (int32_t i = 0; i < count; i++) {
+        graph_node *value = use(&r, before[i].value);
+        if (value != before[i].subject->value) {
+            variable_assign(&r, before[i].subject, value);
+        }
+    }
+    end_call_without_result(&r);
+    free(before);
+}
+
+bool learner_rehearse(const learner *self, const dataset *data, int64_t rows) {
+    tacit_scope scope = tacit_scope_begin(self->party);
+    row_list sample = sample_rows(self, rows);
+    if (sample.rows) {
+        record_and_undo(self, data, sample);
+    }
+    free((void *)sample.rows);
+    tacit_scope_end(scope);
+    return tacit_ok(self->party);
+}

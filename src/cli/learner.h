@@ -1,0 +1,40 @@
+/* A trainable model with its loss, as a function of some rows of a data set. Calls that fail leave
+ * the cause in the party's error. */
+#ifndef SRC_CLI_LEARNER_H
+#define SRC_CLI_LEARNER_H
+
+#include "src/cli/dataset.h"
+#include "src/cli/schedule.h"
+#include "src/nn/pooled_statistics.h"
+
+typedef struct {
+    tacit_party *party;
+    tacit_model *model;
+    loss_kind loss;
+    size_t input_count, output_count;
+    tacit_tensor *inputs, *slices, *outputs; /* of the latest forward */
+    standardizer *standardizers;             /* for each input; zeros where there is none */
+    int64_t fixed_rows;                      /* the only batch that the model takes, or 0 */
+    bool mixes_rows;                         /* in training */
+    tacit_shape output_shape;                /* of the first output, which the loss takes */
+} learner;
+
+/* Free it even if this fails. */
+bool learner_load(learner *self, tacit_party *party, const settings *given);
+void learner_free(learner *self);
+
+/* Finds out how the model treats rows, from public shapes alone. */
+bool learner_probe(learner *self, const dataset *data, int64_t usual_rows);
+/* Has the owners check their labels against the model's output and the loss. */
+bool learner_check_labels(const learner *self, dataset *data);
+/* Fails now if a pass over that many rows would. It changes nothing. */
+bool learner_rehearse(const learner *self, const dataset *data, int64_t rows);
+
+typedef struct {
+    tacit_tensor output, labels;
+    tacit_tensor loss; /* the mean over the rows */
+} prediction;
+
+prediction learner_predict(const learner *self, const dataset *data, row_list batch);
+
+#endif

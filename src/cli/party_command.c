@@ -1,0 +1,140 @@
+#include "src/cli/party_command.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "src/cli/overwrites.h"
+#include "src/cli/supervisor.h"
+#include "src/cli/terminal.h"
+#include "src/tensor/runtime.h"
+
+static void describe_owners(FILE *lines, const char *flag_name, const file_argument *files,
+                            size_t count) {
+    fputs(flag_name, lines);
+    for (size_t i = 0; i < count; i++) {
+        if (files[i].owner == TACIT_ALL) {
+            fputs(" @all", lines);
+        } else {
+            fprintf(lines, " @%d", files[i].owner);
+        }
+    }
+    fputc('\n', lines);
+}
+
+static void describe_training(FILE *lines, const train_settings *train) {
+    describe_owners(lines, "--labels", train->labels.items, train->labels.count);
+    describe_owners(lines, "--val-input", train->validation_inputs.items,
+                    train->validation_inputs.count);
+    describe_owners(lines, "--val-labels", train->validation_labels.items,
+                    train->validation_labels.count);
+    describe_owners(lines, "--gradients", &train->gradients, train->gradients.text != NULL);
+    describe_owners(lines, "--show-loss", &(file_argument){NULL, train->loss_viewer},
+                    train->loss_viewer != NOBODY);
+    describe_owners(lines, "--show-accuracy", &(file_argument){NULL, train->accuracy_viewer},
+                    train->accuracy_viewer != NOBODY);
+    fprintf(lines, "--loss number %d\n--optimizer number %d\n", train->loss, train->optimizer);
+    fprintf(lines, "--lr %.17g\n--momentum %.17g\n--weight-decay %.17g\n", train->learning_rate,
+            train->momentum, train->weight_decay);
+    fprintf(lines, "--standardize %d\n--nesterov %d\n--no-shuffle %d\n--reveal-gradients %d\n",
+            train->standardize, train->nesterov, train->no_shuffle, train->reveal_gradients);
+    fprintf(lines, "--epochs %" PRId64 "\n--steps %" PRId64 "\n", train->epochs, train->steps);
+    fprintf(lines, "--micro-batch %" PRId64 "\n--show-every %" PRId64 "\n", train->micro_batch,
+            train->show_every);
+    for (size_t i = 0; i < train->frozen_count; i++) {
+        fprintf(lines, "--freeze %s\n", train->frozen[i]);
+    }
+}
+
+/* Paths are private. The names that go with them are compared later, as part of each plan. */
+static bool agree_on_settings(const party_job *job) {
+    const settings *given = job->given;
+    char *text = NULL;
+    size_t size;
+    FILE *lines = open_memstream(&text, &size);
+    if (!lines) {
+        return error_no_memory(party_error(job->party));
+    }
+    fprintf(lines, "tacit %s\n--batch %" PRId64 "\n--seed %" PRId64 "\n", given->command_name,
+            given->batch, given->seed);
+    describe_owners(lines, "--model", &given->model, 1);
+    describe_owners(lines, "--input", given->inputs.items, given->inputs.count);
+    describe_owners(lines, "--output", given->outputs.items, given->outputs.count);
+    if (given->command == COMMAND_TRAIN) {
+        describe_training(lines, &given->train);
+    }
+    bool ok = fclose(lines) == 0 && text ? party_agree(job->party, text)
+                                         : error_no_memory(party_error(job->party));
+    free(text);
+    return ok;
+}
+
+bool job_measure(party_job *job, work_done work) {
+    return meter_finish(&job->meter, job->party, job->given->report != NULL) &&
+           (!job->report || report_write(job->report, job->party, &job->meter, work));
+}
+
+bool job_conclude(party_job *job, work_done work) {
+    bool ok = !job->report || output_commit(job->report, party_error(job->party));
+    if (ok && job->speaks) {
+        report_say_summary(&job->meter, work);
+    }
+    return ok;
+}
+
+static bool open_report(party_job *job) {
+    job->speaks = tacit_acts_for(job->party, 0);
+    if (job->given->report && job->speaks) {
+        job->report = output_open(job->given->report, party_error(job->party));
+    }
+    return tacit_ok(job->party);
+}
+
+/* `seat` is NULL for a simulation. */
+static int be_party(const settings *given, mpc_seat *seat, bool (*work)(party_job *job)) {
+    /* Then a closed pipe and a file size limit fail a write, which gives a message. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    party_job job = {.given = given, .meter = meter_start()};
+    tacit_options options = given->options;
+    options.simulated_parties = seat ? 0 : (uint32_t)given->parties;
+    options.check_ranges = given->check_ranges;
+    tacit_status joined =
+        seat ? party_join_seat(&job.party, &options, seat) : tacit_join(&job.party, &options);
+    bool ok = joined == TACIT_OK && open_report(&job) && agree_on_settings(&job) && work(&job);
+    if (!ok) {
+        say("%s", tacit_ok(job.party) ? job.own_failure.message : tacit_error(job.party));
+    }
+    output_close(job.report);
+    tacit_leave(job.party);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* The seat may come from `tacit launch`, which knows nothing of this line. */
+static bool suits_seat(const settings *given, const mpc_seat *seat) {
+    if (given->parties_given ? given->parties != seat->parties : given->parties > seat->parties) {
+        return usage_error(given, "this line is for %d parties, but %d were launched",
+                           given->parties, seat->parties);
+    }
+    return check_nothing_is_overwritten(given, seat->rank);
+}
+
+int run_party_command(const settings *given, bool (*work)(party_job *job)) {
+    if (!given->simulate && seat_is_inherited()) {
+        mpc_seat seat;
+        if (!take_seat(&seat)) {
+            return EXIT_FAILURE;
+        }
+        if (!suits_seat(given, &seat)) {
+            seat_discard(&seat);
+            return EXIT_USAGE;
+        }
+        return be_party(given, &seat, work);
+    }
+    if (!check_nothing_is_overwritten(given, TACIT_ALL)) {
+        return EXIT_USAGE;
+    }
+    return given->simulate ? be_party(given, NULL, work) : supervise(given);
+}

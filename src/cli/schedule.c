@@ -1,0 +1,64 @@
+#include "src/cli/schedule.h"
+
+#include <stdlib.h>
+
+#include "mpc/shape.h"
+
+enum { DEFAULT_BATCH = 64 };
+
+bool schedule_make(schedule *plan, const settings *given, int64_t rows) {
+    const train_settings *train = &given->train;
+    int64_t batch = min_i64(given->batch ? given->batch : DEFAULT_BATCH, rows);
+    int64_t epoch_steps = (rows + batch - 1) / batch;
+    *plan = (schedule){
+        .rows = rows,
+        .batch = batch,
+        .micro_batch = train->micro_batch ? min_i64(train->micro_batch, batch) : batch,
+        .epoch_steps = epoch_steps,
+        .steps = train->steps ? train->steps : max_i64(train->epochs, 1) * epoch_steps,
+        .shuffles = !train->no_shuffle,
+        .seed = (uint64_t)given->seed,
+        .order = calloc((size_t)rows, sizeof *plan->order),
+        .ordered_epoch = -1,
+    };
+    return plan->order != NULL;
+}
+
+void schedule_free(schedule *plan) {
+    free(plan->order);
+}
+
+/* SplitMix64's output at a position, counting from 0. */
+static uint64_t draw(uint64_t seed, uint64_t position) {
+    uint64_t z = seed + (position + 1) * UINT64_C(0x9E3779B97F4A7C15);
+    z = (z ^ z >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    z = (z ^ z >> 27) * UINT64_C(0x94D049BB133111EB);
+    return z ^ z >> 31;
+}
+
+/* docs/train.md promises this very order. */
+static void order_epoch(schedule *plan, int64_t epoch) {
+    for (int64_t row = 0; row < plan->rows; row++) {
+        uint64_t drawn = draw(plan->seed, (uint64_t)(epoch * plan->rows + row));
+        int64_t place = plan->shuffles ? (int64_t)(drawn % (uint64_t)(row + 1)) : row;
+        plan->order[row] = plan->order[place];
+        plan->order[place] = row;
+    }
+    plan->ordered_epoch = epoch;
+}
+
+row_list schedule_batch(schedule *plan, int64_t step) {
+    if (step / plan->epoch_steps != plan->ordered_epoch) {
+        order_epoch(plan, step / plan->epoch_steps);
+    }
+    return row_list_part((row_list){plan->order, plan->rows},
+                         step % plan->epoch_steps * plan->batch, plan->batch);
+}
+
+int64_t schedule_rows_before(const schedule *plan, int64_t step) {
+    return step / plan->epoch_steps * plan->rows + step % plan->epoch_steps * plan->batch;
+}
+
+row_list row_list_part(row_list all, int64_t first, int64_t most) {
+    return (row_list){all.rows + first, min_i64(most, all.count - first)};
+}

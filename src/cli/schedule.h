@@ -1,0 +1,33 @@
+/* Which rows each training step takes. It follows from public settings alone. */
+#ifndef SRC_CLI_SCHEDULE_H
+#define SRC_CLI_SCHEDULE_H
+
+#include "src/cli/arguments.h"
+
+typedef struct {
+    const int64_t *rows;
+    int64_t count;
+} row_list;
+
+typedef struct {
+    int64_t rows, batch, micro_batch; /* each at most the one before */
+    int64_t epoch_steps, steps;
+    bool shuffles;
+    uint64_t seed;
+    int64_t *order; /* of the rows, in `ordered_epoch` */
+    int64_t ordered_epoch;
+} schedule;
+
+/* False if there is no memory. Free it either way. */
+bool schedule_make(schedule *plan, const settings *given, int64_t rows);
+void schedule_free(schedule *plan);
+
+/* Valid until the next call. Steps count from 0, and may be asked for in any order. */
+row_list schedule_batch(schedule *plan, int64_t step);
+/* How many rows the steps before this one take. */
+int64_t schedule_rows_before(const schedule *plan, int64_t step);
+
+/* At most `most` rows, from `first` on. */
+row_list row_list_part(row_list all, int64_t first, int64_t most);
+
+#endif

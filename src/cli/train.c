@@ -1,0 +1,228 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "src/cli/commands.h"
+#include "src/cli/figures.h"
+#include "src/cli/party_command.h"
+#include "src/cli/scaling.h"
+#include "src/cli/terminal.h"
+#include "src/cli/updates.h"
+#include "src/onnx/model.h"
+#include "src/tensor/runtime.h"
+#include "tacit/tacit.h"
+
+typedef struct {
+    party_job *job;
+    const settings *given;
+    tacit_party *party;
+    learner subject;
+    updater updates;
+    dataset *data, *held_out;
+    schedule plan;
+    figures shown;
+    progress_bar bar;
+} training;
+
+static bool set_up(training *self) {
+    const settings *given = self->given;
+    bool ok = learner_load(&self->subject, self->party, given) &&
+              updater_create(&self->updates, self->party, self->subject.model, given);
+    for (size_t i = 0; ok && i < given->outputs.count; i++) {
+        const file_argument *output = &given->outputs.items[i];
+        ok = model_check_save(self->subject.model, output->owner, output->text) == TACIT_OK;
+    }
+    return ok;
+}
+
+static bool open_data(training *self) {
+    const settings *given = self->given;
+    const train_settings *train = &given->train;
+    learner *subject = &self->subject;
+    self->data = dataset_open(self->party, subject->model, &given->inputs, &train->labels,
+                              &given->tables, NULL);
+    if (!self->data) {
+        return false;
+    }
+    if (!schedule_make(&self->plan, given, dataset_rows(self->data))) {
+        return error_no_memory(party_error(self->party));
+    }
+    bool ok = learner_probe(subject, self->data, self->plan.micro_batch) &&
+              learner_check_labels(subject, self->data);
+    if (ok && train->validation_inputs.count) {
+        self->held_out = dataset_open(self->party, subject->model, &train->validation_inputs,
+                                      &train->validation_labels, &given->tables, self->data);
+        ok = self->held_out && learner_check_labels(subject, self->held_out);
+    }
+    return ok;
+}
+
+static bool check_pass(const training *self, int64_t rows) {
+    const learner *subject = &self->subject;
+    if (subject->fixed_rows && subject->mixes_rows && rows != subject->fixed_rows) {
+        return error_set(party_error(self->party), TACIT_INVALID,
+                         "the model mixes the rows of its fixed batch of %" PRId64
+                         ", as batch norm does, so it cannot take a batch of %" PRId64
+                         "; export it with a dynamic batch",
+                         subject->fixed_rows, rows);
+    }
+    return learner_rehearse(subject, self->data, rows);
+}
+
+/* A short batch may come hours after the first, and must not be the one to fail. */
+static bool check_batches(const training *self) {
+    const schedule *plan = &self->plan;
+    int64_t last = plan->steps >= plan->epoch_steps ? plan->rows % plan->batch : 0;
+    int64_t passes[] = {plan->micro_batch, plan->batch % plan->micro_batch,
+                        last % plan->micro_batch};
+    bool ok = true;
+    for (size_t i = 0; ok && i < sizeof passes / sizeof *passes; i++) {
+        ok = passes[i] == 0 || check_pass(self, passes[i]);
+    }
+    int64_t rest = self->held_out ? dataset_rows(self->held_out) % plan->micro_batch : 0;
+    if (ok && rest) {
+        tacit_model_set_training(self->subject.model, false);
+        ok = learner_rehearse(&self->subject, self->held_out, rest);
+        tacit_model_set_training(self->subject.model, true);
+    }
+    return ok;
+}
+
+static void say_notes(const training *self) {
+    const learner *subject = &self->subject;
+    if (self->given->train.reveal_gradients) {
+        say("warning: --reveal-gradients opens every step's gradient to the model's holder, "
+            "unprotected: training rows can often be rebuilt from it");
+    }
+    if (subject->output_count > 1) {
+        say("the loss takes the model's first output, '%.100s'",
+            tacit_model_output_name(subject->model, 0));
+    }
+    if (subject->mixes_rows && self->plan.micro_batch < self->plan.batch) {
+        say("the model mixes rows, as batch norm does; it will see each micro-batch by itself, "
+            "so the result is not that of whole batches");
+    }
+    if (subject->fixed_rows && subject->fixed_rows < self->plan.micro_batch) {
+        say("the model has a fixed batch of %" PRId64 "; exported with a dynamic one, it would "
+            "train faster",
+            subject->fixed_rows);
+    }
+}
+
+static bool prepare(training *self) {
+    const train_settings *train = &self->given->train;
+    learner *subject = &self->subject;
+    if (!open_data(self) || !check_batches(self) || !updater_prepare_files(&self->updates)) {
+        return false;
+    }
+    if (self->job->speaks) {
+        say_notes(self);
+    }
+    scaling_warn_of_labels(subject, self->data);
+    if (!train->standardize) {
+        scaling_warn_of_inputs(subject, self->data);
+    }
+    self->shown = figures_create(subject, self->held_out, self->plan.micro_batch, train);
+    return !train->standardize || scaling_standardize(subject, self->data);
+}
+
+/* Each micro-batch counts by its rows, so that their gradients add up to the whole batch's. */
+static void record_gradients(training *self, row_list part, int64_t batch_rows) {
+    prediction made = learner_predict(&self->subject, self->data, part);
+    figures_count_training(&self->shown, &made);
+    tacit_tensor share = tacit_scalar(self->party, (double)part.count / (double)batch_rows);
+    tacit_backward(part.count == batch_rows ? made.loss : tacit_mul(made.loss, share));
+}
+
+static bool take_step(training *self, int64_t step) {
+    row_list batch = schedule_batch(&self->plan, step);
+    bool ok = true;
+    for (int64_t first = 0; ok && first < batch.count; first += self->plan.micro_batch) {
+        row_list part = row_list_part(batch, first, self->plan.micro_batch);
+        self->bar.step = step + 1;
+        self->bar.rows_done = schedule_rows_before(&self->plan, step) + first;
+        self->bar.rows_running = part.count;
+        progress_draw(&self->bar, 0);
+
+        tacit_scope scope = tacit_scope_begin(self->party);
+        record_gradients(self, part, batch.count);
+        ok = first + part.count < batch.count ? tacit_commit(self->party) == TACIT_OK
+                                              : updater_step(&self->updates, step);
+        tacit_scope_end(scope);
+    }
+    self->bar.rows_done += self->bar.rows_running;
+    self->bar.rows_running = 0;
+    return ok;
+}
+
+static bool show_figures_if_due(training *self, int64_t steps_done) {
+    const schedule *plan = &self->plan;
+    int64_t period = self->given->train.show_every;
+    if (steps_done % (period ? period : plan->epoch_steps) != 0 && steps_done != plan->steps) {
+        return true;
+    }
+    char when[64];
+    snprintf(when, sizeof when, "epoch %" PRId64 ", step %" PRId64,
+             (steps_done - 1) / plan->epoch_steps + 1, steps_done);
+    return figures_show(&self->shown, when);
+}
+
+static bool take_steps(training *self) {
+    if (self->job->speaks) {
+        self->bar = progress_start(schedule_rows_before(&self->plan, self->plan.steps));
+        self->bar.steps = self->plan.steps;
+        party_on_progress(self->party, progress_draw, &self->bar);
+    }
+    bool ok = true;
+    for (int64_t step = 0; ok && step < self->plan.steps; step++) {
+        ok = take_step(self, step) && show_figures_if_due(self, step + 1);
+    }
+    party_on_progress(self->party, NULL, NULL);
+    progress_end(&self->bar);
+    return ok;
+}
+
+static bool save(const training *self) {
+    const learner *subject = &self->subject;
+    model_standardizer *steps = calloc(subject->input_count, sizeof *steps);
+    if (!steps) {
+        return error_no_memory(party_error(self->party));
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < subject->input_count; i++) {
+        const standardizer *fitted = &subject->standardizers[i];
+        if (fitted->mean.party) {
+            steps[count++] = (model_standardizer){i, fitted->mean, fitted->factor};
+        }
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < self->given->outputs.count; i++) {
+        const file_argument *output = &self->given->outputs.items[i];
+        ok = model_save_standardized(subject->model, output->owner, output->text, steps, count) ==
+             TACIT_OK;
+    }
+    free(steps);
+    return ok;
+}
+
+static bool train_as_party(party_job *job) {
+    training self = {.job = job, .given = job->given, .party = job->party};
+    bool ok = set_up(&self) && meter_switch(&job->meter, job->party, PHASE_RUN) && prepare(&self) &&
+              take_steps(&self) && save(&self);
+    work_done work = {.rows = self.plan.rows,
+                      .batch = self.plan.batch,
+                      .steps = self.plan.steps,
+                      .simulated = job->given->simulate,
+                      .trained = true};
+    ok = ok && job_measure(job, work) && job_conclude(job, work);
+    schedule_free(&self.plan);
+    dataset_close(self.held_out);
+    dataset_close(self.data);
+    updater_free(&self.updates);
+    learner_free(&self.subject);
+    return ok;
+}
+
+int command_train(const settings *given) {
+    return run_party_command(given, train_as_party);
+}

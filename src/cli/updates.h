@@ -1,0 +1,29 @@
+/* Turns the gradients of a step into new weights. Calls that return false leave the cause in the
+ * party's error. */
+#ifndef SRC_CLI_UPDATES_H
+#define SRC_CLI_UPDATES_H
+
+#include "src/cli/arguments.h"
+#include "tacit/model.h"
+#include "tacit/optim.h"
+
+typedef struct {
+    const settings *given;
+    tacit_party *party;
+    tacit_optimizer *optimizer;
+    size_t count; /* of the parameters that are not frozen */
+    tacit_tensor *parameters;
+    const char **names;
+    tacit_opening *openings; /* of their gradients, for --gradients */
+} updater;
+
+/* Applies --freeze, and makes the optimiser. Free it even if this fails. */
+bool updater_create(updater *self, tacit_party *party, tacit_model *model, const settings *given);
+void updater_free(updater *self);
+
+/* Checks that --gradients can be written, which makes its folder. */
+bool updater_prepare_files(const updater *self);
+/* One run, which includes whatever of the step has not been computed yet. */
+bool updater_step(const updater *self, int64_t step);
+
+#endif

@@ -1,0 +1,169 @@
+"""Writes fixtures/train/: small models, their data, and what PyTorch's training makes of them."""
+
+import copy
+import warnings
+from collections import OrderedDict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+import onnx
+
+FOLDER = Path(__file__).parent / "fixtures/train"
+# Batches of 5 leave a short one, and micro-batches of 3 divide neither evenly.
+ROWS, FIRST_OWNERS_ROWS, BATCH, SEED = 14, 7, 5, 3
+
+
+def shuffled(rows, seed, epoch):
+    """As docs/train.md states it."""
+    order = []
+    for row in range(rows):
+        z = (seed + (epoch * rows + row + 1) * 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        place = (z ^ z >> 31) % (row + 1)
+        order.append(row)
+        order[row], order[place] = order[place], row
+    return order
+
+
+def perceptron(inputs, hidden, outputs, norm=False):
+    layers = OrderedDict(hidden=nn.Linear(inputs, hidden))
+    if norm:
+        layers["norm"] = nn.BatchNorm1d(hidden)
+    return nn.Sequential(layers | OrderedDict(relu=nn.ReLU(), head=nn.Linear(hidden, outputs)))
+
+
+class TwoRows(nn.Module):
+    """Builds its batch into a reshape, as exporters do."""
+
+    def __init__(self, network):
+        super().__init__()
+        self.network = network
+
+    def forward(self, x):
+        return self.network(x.reshape(8).reshape(2, 4))
+
+
+def export(name, network, row_shape, fixed_rows=0):
+    torch.onnx.export(
+        copy.deepcopy(network),
+        (torch.zeros(fixed_rows or 2, *row_shape),),
+        FOLDER / f"{name}.onnx",
+        input_names=["x"],
+        output_names=["y"],
+        dynamic_axes=None if fixed_rows else {"x": {0: "batch"}, "y": {0: "batch"}},
+        training=torch.onnx.TrainingMode.TRAINING,
+        do_constant_folding=False,
+        dynamo=False,
+    )
+    return onnx.load(FOLDER / f"{name}.onnx")
+
+
+def save_split(name, values):
+    np.save(FOLDER / f"{name}_a", values[:FIRST_OWNERS_ROWS].numpy())
+    np.save(FOLDER / f"{name}_b", values[FIRST_OWNERS_ROWS:].numpy())
+    np.save(FOLDER / name, values.numpy())
+
+
+def train(name, network, x, y, loss=functional.cross_entropy, **settings):
+    """Saves the trained network's output on all the rows, after two epochs."""
+    network = copy.deepcopy(network)
+    rule, in_order = settings.pop("rule", torch.optim.SGD), settings.pop("in_order", False)
+    frozen, batch = settings.pop("frozen", "-"), settings.pop("batch", BATCH)
+    micro = settings.pop("micro", batch)
+    trained = [p for key, p in network.named_parameters() if not key.startswith(frozen)]
+    optimizer = rule(trained, **{"lr": 0.2} | settings)
+    for epoch in range(2):
+        total = 0
+        order = range(ROWS) if in_order else shuffled(ROWS, SEED, epoch)
+        for rows in torch.tensor(order).split(batch):
+            optimizer.zero_grad()
+            for part in rows.split(micro):
+                summed = loss(network(x[part]), y[part]) * len(part)
+                (summed / len(rows)).backward()
+                total += summed.item()
+            optimizer.step()
+    output = network.eval()(x).detach()
+    np.save(FOLDER / f"after_{name}", output.numpy())
+    return total / ROWS, output
+
+
+def classifiers(x):
+    classes = (x[:, 0] > 0).long() + (x[:, 1] > 0).long()
+    save_split("classes", classes)
+    network = perceptron(4, 6, 3)
+    export("classifier_batch1", network, [4], 1)
+    export("classifier_batch2", TwoRows(network), [4], 2)
+    model = export("classifier", network, [4])
+
+    training_loss, logits = train("sgd", network, x, classes)
+    right = (logits.argmax(1) == classes).sum().item()
+    np.save(FOLDER / "figures", [training_loss, functional.cross_entropy(logits, classes), right])
+    decay = {"weight_decay": 0.1}
+    train("nesterov", network, x, classes, momentum=0.9, nesterov=True, in_order=True, **decay)
+    train("adam", network, x, classes, rule=torch.optim.Adam, lr=0.01, **decay)
+    train("adamw", network, x, classes, rule=torch.optim.AdamW, lr=0.01, **decay)
+    train("frozen", network, x, classes, frozen="hidden")
+
+    spread, offset = torch.tensor([0.01, 1, 300, 20000]), torch.tensor([0.05, -3, 900, 50000])
+    raw = x * spread + offset
+    save_split("raw", raw)
+    train("standardized", network, (raw - raw.mean(0)) / raw.std(0, correction=0), classes)
+
+    first = shuffled(ROWS, SEED, 0)[:BATCH]
+    functional.cross_entropy(network(x[first]), classes[first]).backward()
+    np.save(FOLDER / "gradient", network.head.weight.grad.numpy())
+
+    names = {"hidden.weight": "../up\x1b[2J", "hidden.bias": "b" * 300, "head.bias": "b" * 301}
+    for tensor in model.graph.initializer:
+        tensor.name = names.get(tensor.name, tensor.name)
+    for node in model.graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+    onnx.save(model, FOLDER / "odd_names.onnx")
+
+    normed = perceptron(4, 6, 3, norm=True)
+    export("normed", normed, [4])
+    export("normed_batch2", TwoRows(normed), [4], 2)
+    train("normed", normed, x, classes, lr=0.05)
+    train("normed_in_parts", normed, x, classes, lr=0.05, batch=8, micro=4)
+
+
+def regressors(x):
+    numbers = torch.sigmoid(x.sum(1))
+    save_split("numbers", numbers)
+    network = perceptron(4, 6, 1)
+    export("regressor", network, [4])
+    train("bce", network, x, numbers[:, None], functional.binary_cross_entropy_with_logits)
+    train("mse", network, x, numbers[:, None], functional.mse_loss)
+    train("l1", network, x, numbers[:, None], functional.l1_loss)
+
+
+def small_cnn():
+    """Its weights are in a file that the test fills with zeros, since costs ignore values."""
+    features = [nn.Conv2d(1, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
+    network = nn.Sequential(*features, nn.Linear(2304, 100), nn.ReLU(), nn.Linear(100, 10))
+    model = export("small_cnn", network, [1, 28, 28])
+    onnx.save(model, FOLDER / "small_cnn.onnx", save_as_external_data=True, location="weights")
+    (FOLDER / "weights").unlink()
+
+
+def main():
+    warnings.simplefilter("ignore")
+    FOLDER.mkdir(exist_ok=True)
+    torch.manual_seed(0)
+    x = torch.randn(ROWS, 4)
+    save_split("x", x)
+    np.save(FOLDER / "x_left", x[:, :1].numpy())
+    np.save(FOLDER / "x_right", x[:, 1:].numpy())
+    classifiers(x)
+    regressors(x)
+    export("table", perceptron(30, 8, 2), [30])
+    small_cnn()
+
+
+if __name__ == "__main__":
+    main()
