@@ -3,17 +3,11 @@
 import argparse
 import sys
 import time
-import types
 from pathlib import Path
 
 import numpy as np
 import torch
-
-# CrypTen imports a private module that PyTorch has since removed. It never uses what it imports.
-REMOVED_MODULE = "torch.onnx._internal.registration"
-sys.modules[REMOVED_MODULE] = types.SimpleNamespace(registry=None)
-
-import crypten  # noqa: E402
+from crypten_import import crypten
 
 MODEL_OWNER = 0
 CLIENT = 1

@@ -12,6 +12,7 @@ from pathlib import Path
 import accuracy
 import options
 import speed
+import training
 from results import Results
 
 
@@ -39,6 +40,8 @@ def main() -> int:
         accuracy.measure(args, results)
     if "speed" in args.parts:
         speed.measure(args, results)
+    if "training" in args.parts:
+        training.measure(args, results)
 
     document = {"machine": machine, **results.measurements, "misses": results.misses}
     path.write_text(json.dumps(document, indent=2) + "\n")

@@ -8,7 +8,8 @@ from cases import EXPORTERS, NETWORKS
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILT_TACIT = ROOT / os.environ.get("BUILD_DIR", "build") / "src/cli/tacit"
-PARTS = ("accuracy", "speed")
+PARTS = ("accuracy", "speed", "training")
+TRAINING_PARTS = ("tables", "epoch", "step")
 
 
 def positive(text: str) -> int:
@@ -23,7 +24,7 @@ def parse() -> argparse.Namespace:
         description="Measures Tacit against its targets, and exits with 1 if it misses one.",
         epilog="example: benchmarks/run accuracy --models resnet18 --exporter legacy",
     )
-    parser.add_argument("part", nargs="?", choices=PARTS, help="default: both")
+    parser.add_argument("part", nargs="?", choices=PARTS, help="default: all")
     parser.add_argument(
         "--tacit", type=Path, metavar="FILE", help="the command to measure (default: build it)"
     )
@@ -54,7 +55,7 @@ def parse() -> argparse.Namespace:
     accuracy.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="default: cpu")
 
     cores = len(os.sched_getaffinity(0))
-    speed = parser.add_argument_group("speed: ResNet-18 against CrypTen, on the CPU")
+    speed = parser.add_argument_group("speed, and training's step: against CrypTen, on the CPU")
     speed.add_argument(
         "--runs", type=positive, default=5, metavar="N", help="timed runs of each (default: 5)"
     )
@@ -67,8 +68,18 @@ def parse() -> argparse.Namespace:
         help="threads per CrypTen process to try (default: one, half and all of the cores)",
     )
 
+    training = parser.add_argument_group("training")
+    training.add_argument(
+        "--only", nargs="+", choices=TRAINING_PARTS, default=TRAINING_PARTS, help="default: all"
+    )
+    training.add_argument(
+        "--steps", type=positive, metavar="N", help="cut the epoch short (default: all 600)"
+    )
+
     args = parser.parse_args()
     args.parts = [args.part] if args.part else PARTS
+    times_step = "training" in args.parts and "step" in args.only
+    args.needs_crypten = times_step or "speed" in args.parts
     args.work = args.work.resolve()
     args.model_folder = args.work / "models"
     args.crypten_folder = args.work / "crypten"

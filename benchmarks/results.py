@@ -15,6 +15,10 @@ class Results:
         if not value <= limit:
             self.misses.append(f"{what}: {value:.6g}, above the limit of {limit:g}")
 
+    def at_least(self, what: str, value: float, target: float) -> None:
+        if not value >= target:
+            self.misses.append(f"{what}: {value:.6g}, below the target of {target:g}")
+
 
 class Table:
     """Prints each row as it arrives, since a row can take minutes."""

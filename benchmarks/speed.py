@@ -54,9 +54,11 @@ def time_tacit(args: Namespace, case: Case) -> tuple[Timing, processes.Memory]:
     return timing, processes.Memory(largest, sampled.memory.each)
 
 
-def time_crypten(args: Namespace, case: Case, provider: str, threads: int) -> Timing:
-    name = f"CrypTen, {CRYPTEN_MODES[provider]}, {threads} thread{'s' * (threads > 1)}"
-    script = Path(__file__).with_name("crypten_infer.py")
+def crypten_name(provider: str, threads: int) -> str:
+    return f"CrypTen, {CRYPTEN_MODES[provider]}, {threads} thread{'s' * (threads > 1)}"
+
+
+def crypten_environment(args: Namespace, provider: str, threads: int) -> dict[str, str]:
     environment = {
         "PYTHONPATH": str(args.crypten_folder),
         "OMP_NUM_THREADS": str(threads),
@@ -68,6 +70,13 @@ def time_crypten(args: Namespace, case: Case, provider: str, threads: int) -> Ti
     if threads * process_count > len(os.sched_getaffinity(0)):
         # With too few cores, idle threads that spin would take them from the other processes.
         environment["OMP_WAIT_POLICY"] = "PASSIVE"
+    return environment
+
+
+def time_crypten(args: Namespace, case: Case, provider: str, threads: int) -> Timing:
+    name = crypten_name(provider, threads)
+    script = Path(__file__).with_name("crypten_infer.py")
+    environment = crypten_environment(args, provider, threads)
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "runs.npz")
         arguments = [case.model, case.input, output, provider, str(1 + args.runs)]
@@ -99,8 +108,7 @@ def compare(args: Namespace, results: Results) -> None:
 
     fastest = min(peers, key=lambda timing: timing.median)
     speedup = fastest.median / tacit.median
-    if speedup < LEAST_SPEEDUP:
-        results.misses.append(f"speed-up: {speedup:.2f}, below the target of {LEAST_SPEEDUP}")
+    results.at_least("speed-up", speedup, LEAST_SPEEDUP)
     results.measurements["speed"] = {
         "timings": [asdict(timing) for timing in [tacit, *peers]],
         "fastest_peer": fastest.name,

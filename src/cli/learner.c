@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "src/cli/feeds.h"
 #include "src/cli/row_flow.h"
+#include "src/onnx/model.h"
 #include "src/tensor/variable.h"
 #include "tacit/tacit.h"
 
@@ -27,7 +27,10 @@ bool learner_load(learner *self, tacit_party *party, const settings *given) {
                          "a model to train needs an input and an output");
     }
     for (size_t i = 0; i < inputs; i++) {
-        self->fixed_rows = max_i64(self->fixed_rows, port_fixed_rows(model_input(model, i)));
+        const model_port *port = model_input(model, i);
+        if (port->has_shape && port->shape.rank > 0) {
+            self->fixed_rows = max_i64(self->fixed_rows, port->shape.dims[0]);
+        }
     }
     return true;
 }

@@ -4,9 +4,10 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "src/cli/feeds.h"
 #include "src/cli/party_command.h"
 #include "src/cli/terminal.h"
+#include "src/io/array_layout.h"
+#include "src/onnx/model.h"
 #include "src/tensor/party.h"
 
 enum { VALUES_AT_A_TIME = 1 << 16 };

@@ -1,0 +1,88 @@
+"""One run of `tacit train`, and ways to judge the model that it saves."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import processes
+
+import onnx
+from onnx import numpy_helper
+
+# The small CNN's recipe.
+BATCH = 100
+LEARNING_RATE = 0.05
+MOMENTUM = 0.9
+
+
+def shuffled(rows: int, seed: int = 0, epoch: int = 0) -> list[int]:
+    """Tacit's order of the rows, as docs/train.md states it."""
+    order = []
+    for row in range(rows):
+        z = (seed + (epoch * rows + row + 1) * 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        place = (z ^ z >> 31) % (row + 1)
+        order.append(row)
+        order[row], order[place] = order[place], row
+    return order
+
+
+@contextlib.contextmanager
+def prepared(work: Path, *options: str) -> Iterator[Path]:
+    """A folder that training_cases.py has filled."""
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        script = Path(__file__).with_name("training_cases.py")
+        subprocess.run([sys.executable, script, folder, *options], check=True)
+        yield Path(folder)
+
+
+@dataclass(frozen=True)
+class Training:
+    report: dict
+    memory: processes.Memory
+
+
+def train(tacit: Path, folder: Path, options: list[str], sample_memory: bool = False) -> Training:
+    """Turns the folder's untrained.onnx into tacit.onnx, both at party 0."""
+    report = folder / "report.json"
+    files = ["--model", f"{folder}/untrained.onnx@0", "--output", f"{folder}/tacit.onnx@0"]
+    command = [tacit, "train", *files, "--report", report, *options]
+    memory = processes.run(command, sample=sample_memory)
+    return Training(json.loads(report.read_text()), memory)
+
+
+def train_cnn(tacit: Path, folder: Path, steps: int, sample_memory: bool = False) -> Training:
+    options = [f"--batch={BATCH}", f"--lr={LEARNING_RATE}", f"--momentum={MOMENTUM}"]
+    for owner in range(2):
+        options += ["--input", f"{folder}/images{owner}.npy@{owner}"]
+        options += ["--labels", f"{folder}/labels{owner}.npy@{owner}"]
+    return train(tacit, folder, [*options, f"--steps={steps}"], sample_memory)
+
+
+def held_out_accuracy(model: Path) -> float:
+    """In percent, under ONNX Runtime, on the test.npz beside the model."""
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    with np.load(model.with_name("test.npz")) as test:
+        parts = np.array_split(test["inputs"], 100)
+        logits = np.concatenate([session.run(None, {"input": part})[0] for part in parts])
+        return 100 * float((logits.argmax(1) == test["labels"]).mean())
+
+
+def weights(model: Path) -> dict[str, np.ndarray]:
+    return {t.name: numpy_helper.to_array(t) for t in onnx.load(model).graph.initializer}
+
+
+def update_error(trained: dict[str, np.ndarray], folder: Path) -> float:
+    """How far the weights are from PyTorch's, as a share of how far those have moved."""
+    start, goal = weights(folder / "untrained.onnx"), weights(folder / "pytorch.onnx")
+    off = sum(np.square(trained[name] - goal[name]).sum() for name in goal)
+    moved = sum(np.square(start[name] - goal[name]).sum() for name in goal)
+    return float(np.sqrt(off / moved))
