@@ -3,10 +3,9 @@
 import sys
 import types
 
-import torch.onnx  # noqa: F401
 
 sys.modules["torch.onnx._internal.registration"] = types.SimpleNamespace(registry=None)
 
-import crypten
+import crypten  # noqa: E402
 
 __all__ = ["crypten"]

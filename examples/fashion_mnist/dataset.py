@@ -1,5 +1,6 @@
 """Reads Fashion-MNIST as Debian's dataset-fashion-mnist package installs it."""
 
+import functools
 import gzip
 import math
 import struct
@@ -10,6 +11,7 @@ SIDE = 28
 CLASSES = 10
 
 
+@functools.cache
 def _read_idx(name: str) -> bytes:
     """Returns the bytes after an IDX header, whose fourth byte counts its dimensions."""
     data = gzip.decompress((FOLDER / name).read_bytes())

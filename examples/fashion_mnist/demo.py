@@ -1,4 +1,4 @@
-"""The client's work in the clear for scripts/demo. Needs only Python's standard library."""
+"""The owners' work in the clear for scripts/demo. Needs only Python's standard library."""
 
 import argparse
 import ast
@@ -14,13 +14,23 @@ NPY_HEADER_START = len(NPY_MAGIC) + 2
 NPY_ALIGNMENT = 64
 
 
-def write_images(path: Path, count: int) -> None:
-    shape = (count, 1, dataset.SIDE, dataset.SIDE)
-    pixels = dataset.read_images("t10k")[: count * dataset.SIDE**2]
-    header = repr({"descr": "<f4", "fortran_order": False, "shape": shape})
+def write_bytes(path: Path, shape: tuple[int, ...], values: bytes) -> None:
+    header = repr({"descr": "|u1", "fortran_order": False, "shape": shape})
     header += " " * (-(NPY_HEADER_START + len(header) + 1) % NPY_ALIGNMENT) + "\n"
-    values = struct.pack(f"<{len(pixels)}f", *pixels)
     path.write_bytes(NPY_MAGIC + struct.pack("<H", len(header)) + header.encode() + values)
+
+
+def write_rows(folder: Path, name: str, split: str, first: int, count: int) -> None:
+    size, end = dataset.SIDE**2, first + count
+    pixels = dataset.read_images(split)[first * size : end * size]
+    write_bytes(folder / f"{name}.npy", (count, 1, dataset.SIDE, dataset.SIDE), pixels)
+    write_bytes(folder / f"{name}_labels.npy", (count,), dataset.read_labels(split)[first:end])
+
+
+def write_files(folder: Path, test_images: int, owned_images: int) -> None:
+    write_rows(folder, "test", "t10k", 0, test_images)
+    write_rows(folder, "a", "train", 0, owned_images)
+    write_rows(folder, "b", "train", owned_images, owned_images)
 
 
 def read_logits(path: Path) -> list[tuple[float, ...]]:
@@ -50,9 +60,10 @@ def summarise(logits: Path, report: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    images = commands.add_parser("images", help="write the first test images as .npy")
-    images.add_argument("count", type=int)
-    images.add_argument("file", type=Path)
+    files = commands.add_parser("files", help="write test images and two owners' rows as .npy")
+    files.add_argument("count", type=int, help="of test images")
+    files.add_argument("owned", type=int, help="training images of each owner")
+    files.add_argument("folder", type=Path)
     summary = commands.add_parser("summary", help="print accuracy and costs")
     summary.add_argument("logits", type=Path)
     summary.add_argument("report", type=Path)
@@ -60,7 +71,7 @@ def main() -> None:
     if args.command == "summary":
         summarise(args.logits, args.report)
     elif 1 <= args.count <= (available := len(dataset.read_labels("t10k"))):
-        write_images(args.file, args.count)
+        write_files(args.folder, args.count, args.owned)
     else:
         parser.error(f"the count must be from 1 to {available}")
 

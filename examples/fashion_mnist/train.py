@@ -53,18 +53,18 @@ def train(network: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> Non
             schedule.step()
 
 
-def export(network: nn.Module, example: torch.Tensor) -> None:
+def export(network: nn.Module, example: torch.Tensor, path: Path) -> None:
     # The older exporter writes one file, and stores no stack traces or local paths in it.
     torch.onnx.export(
         network.eval(),
         (example,),
-        MODEL,
+        path,
         input_names=["pixels"],
         output_names=["logits"],
         dynamic_axes={"pixels": {0: "batch"}, "logits": {0: "batch"}},
         dynamo=False,
     )
-    onnx.checker.check_model(MODEL)
+    onnx.checker.check_model(path)
 
 
 def main() -> None:
@@ -72,7 +72,7 @@ def main() -> None:
     network = build()
     train(network, *load("train"))
     images, labels = load("t10k")
-    export(network, images[:2])
+    export(network, images[:2], MODEL)
     session = onnxruntime.InferenceSession(MODEL, providers=["CPUExecutionProvider"])
     logits = session.run(None, {"pixels": images.numpy()})[0]
     print(f"test accuracy: {(logits.argmax(axis=1) == labels.numpy()).mean():.2%}")
