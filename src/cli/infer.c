@@ -2,6 +2,7 @@
 
 #include "src/cli/commands.h"
 #include "src/cli/deliveries.h"
+#include "src/cli/model_warnings.h"
 #include "src/cli/party_command.h"
 #include "src/cli/terminal.h"
 #include "src/tensor/runtime.h"
@@ -21,6 +22,9 @@ static bool set_up(inference *self) {
               deliveries_open(&self->outputs, &self->fed, &given->outputs) &&
               feeds_open(&self->fed, &given->inputs, &given->tables) &&
               batches_plan(&self->plan, &self->fed, given->batch);
+    if (ok && tacit_acts_for(self->party, writer_for(given->model.owner))) {
+        warn_of_model(self->fed.model);
+    }
     if (ok && self->job->speaks && self->plan.unsplit_because && self->plan.rows > 0) {
         say("running all %" PRId64 " rows at once: %s", self->plan.rows,
             self->plan.unsplit_because);

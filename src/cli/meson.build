@@ -19,6 +19,7 @@ tacit_command = executable(
     'launch.c',
     'learner.c',
     'main.c',
+    'model_warnings.c',
     'overwrites.c',
     'party_command.c',
     'report.c',

@@ -73,9 +73,14 @@ bool check_nothing_is_overwritten(const settings *given, int rank) {
     checker check = {given, rank};
     for (size_t i = 0; i < given->outputs.count; i++) {
         const file_argument *file = &given->outputs.items[i];
-        readings output = given->command == COMMAND_INFER ? read_argument(file)
-                                                          : read_path(file->text, file->owner);
-        if (!spares_all(&check, output, i)) {
+        char weights[PATH_MAX];
+        snprintf(weights, sizeof weights, "%s.data", file->text);
+        bool ok =
+            given->command == COMMAND_INFER
+                ? spares_all(&check, read_argument(file), i)
+                : spares_all(&check, read_path(file->text, file->owner), i) &&
+                      spares_all(&check, read_path(weights, file->owner), given->outputs.count);
+        if (!ok) {
             return false;
         }
     }

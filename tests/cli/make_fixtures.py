@@ -132,6 +132,7 @@ def one_node_models():
     ports = [port("x", ["batch", 4])], [port("y", ["batch", 4])]
     save_model("square", [node("Mul", "x x", "y")], *ports, {})
     save_model("unsupported", [node("Det", "x", "h"), node("Acosh", "h", "y")], *ports, {})
+    save_model("faint", [node("MatMul", "x w", "y")], *ports, {"w": reals(4, 4) * 1e-5})
     counting = [
         node("Shape", "x", "rows", end=1),
         node("Cast", "rows", "real_rows", to=TensorProto.FLOAT),

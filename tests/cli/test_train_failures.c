@@ -31,6 +31,7 @@ Test(train_failures, a_wrong_line_gets_one_line_that_points_to_the_fix) {
         {WHOLE_LINE "--val-input v@1 --val-labels w@1", "who may see"},
         {WHOLE_LINE "--val-input v@1 --val-labels w@1 --show-accuracy 0 --loss l1", "--show-loss"},
         {WHOLE_LINE "--output y@1", "would overwrite labels"},
+        {WHOLE_LINE "--input out.data@1", "would overwrite an input"},
         {WHOLE_LINE "--output m@0", "would overwrite the model"},
         {WHOLE_LINE "--val-input out@1 --val-labels w@1 --show-loss 0", "would overwrite an input"},
     };
