@@ -62,13 +62,24 @@ static bool read_constant(const Arch__Constant *given, operand *value) {
     return true;
 }
 
+static bool read_role(const tacit_model *model, const Arch__Constant *given, operand *value) {
+    value->is_statistic = given->role == ARCH__ROLE__STATISTIC;
+    return given->role == ARCH__ROLE__FIXED ||
+           ((value->is_statistic || given->role == ARCH__ROLE__PARAMETER) && model->trainable &&
+            given->weight_name && type_is_real(value->type));
+}
+
 static bool read_constants(tacit_model *model) {
     const Arch__Model *described = model->described;
     uint64_t total = 0;
     for (size_t i = 0; i < described->n_constants; i++) {
         operand *value = &model->values[described->n_inputs + i];
-        if (!read_constant(described->constants[i], value)) {
+        const Arch__Constant *given = described->constants[i];
+        if (!read_constant(given, value) || !read_role(model, given, value)) {
             return malformed(model, "a constant");
+        }
+        if (given->role == ARCH__ROLE__PARAMETER) {
+            model->parameters[model->parameter_count++] = i;
         }
         total += shape_size(value->shape);
     }
@@ -108,10 +119,12 @@ static bool find_constant_steps(tacit_model *model) {
     if (!constant || !model->kept) {
         return false;
     }
-    memset(constant + described->n_inputs, true, described->n_constants);
+    for (size_t i = 0; i < described->n_constants; i++) {
+        constant[described->n_inputs + i] = described->constants[i]->role == ARCH__ROLE__FIXED;
+    }
     for (model_step *step = model->steps; step < model->steps + described->n_nodes; step++) {
         const int32_t *inputs = step->node->inputs;
-        step->constant = true;
+        step->constant = !step->op->follows_mode;
         for (size_t i = 0; i < step->node->n_inputs; i++) {
             step->constant &= inputs[i] < 0 || constant[inputs[i]];
         }
@@ -135,6 +148,10 @@ bool architecture_read(tacit_model *model, const void *bytes, size_t size) {
     if (!described || described->opset < OLDEST_OPSET || described->opset > NEWEST_OPSET) {
         return malformed(model, "a description");
     }
+    if (described->trainable != model->trainable) {
+        return error_set(party_error(model->party), TACIT_DISAGREEMENT,
+                         "only some of the parties load the model for training");
+    }
     model->described = described;
     if (!read_steps(model)) {
         return false;
@@ -142,7 +159,8 @@ bool architecture_read(tacit_model *model, const void *bytes, size_t size) {
     model->values = ARENA_NEW(&model->memory, operand, model->value_count);
     model->inputs = read_ports(model, described->inputs, described->n_inputs);
     model->outputs = read_ports(model, described->outputs, described->n_outputs);
-    return model->values && model->inputs && model->outputs && read_constants(model) &&
+    model->parameters = ARENA_NEW(&model->memory, size_t, described->n_constants);
+    return model->values && model->parameters && model->inputs && model->outputs && read_constants(model) &&
            find_constant_steps(model);
 }
 

@@ -3,12 +3,13 @@
 #define SRC_ONNX_ARCHITECTURE_H
 
 #include "src/onnx/call.h"
+#include "src/onnx/weights.h"
 
 typedef struct {
     const onnx_operator *op;
     const Arch__Node *node;
     size_t first_output;
-    bool constant; /* it depends on no input, so it is recorded once, at load */
+    bool constant; /* it depends on nothing that changes, so it is recorded once, at load */
 } model_step;
 
 struct tacit_model {
@@ -24,6 +25,16 @@ struct tacit_model {
     bool *kept;      /* which of those a forward pass reads */
     bool has_summary;
     model_summary summary;
+    bool evaluating;
+    bool any_batch;
+
+    bool trainable;
+    int owner;
+    size_t *parameters; /* their places among the constants */
+    size_t parameter_count;
+    model_file file;               /* where it was read, it stays open to be saved */
+    const char *resolved_path;     /* of that file */
+    const weight_recipe **recipes; /* for each constant, in that file */
 };
 
 /* An empty model that belongs to the party, or NULL. */
@@ -34,6 +45,11 @@ void model_adopt_announcement(tacit_model *model, int owner, const void *bytes, 
 /* Unpacks and checks an announced architecture, trusting nothing in it. It sets the public
  * constants, and the type and shape of each weight. */
 bool architecture_read(tacit_model *model, const void *bytes, size_t size);
+
+/* The constant at this place in the architecture. */
+static inline operand *model_constant(const tacit_model *model, size_t index) {
+    return &model->values[model->described->n_inputs + index];
+}
 
 /* Records the constant steps, or else the others, into `values`. */
 bool model_record_steps(const tacit_model *model, bool constant, operand *values, arena *memory);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "src/tensor/runtime.h"
+#include "tacit/ops.h"
 
 bool call_has_input(const call *c, size_t index) {
     return index < c->node->n_inputs && c->node->inputs[index] >= 0;
@@ -65,6 +66,18 @@ bool call_integers(const call *c, size_t input, const char *attribute, integer_l
     return true;
 }
 
+bool call_public_real(const call *c, size_t input, const char *what, double *value) {
+    if (!call_has_input(c, input)) {
+        return true;
+    }
+    operand given = call_input(c, input);
+    if (!given.numbers || shape_size(given.shape) != 1) {
+        return CALL_UNSUPPORTED(c, "its %s must be one public number", what);
+    }
+    *value = type_is_real(given.type) ? given.numbers->real : (double)given.numbers->integer;
+    return true;
+}
+
 bool call_axis(const call *c, int64_t given, int64_t rank, int *axis) {
     if (given < -rank || given >= rank) {
         return CALL_INVALID(c, "there is no axis %" PRId64 " among %" PRId64, given, rank);
@@ -114,4 +127,8 @@ bool call_common_shape(const call *c, tacit_shape a, tacit_shape b, tacit_shape 
         }
     }
     return call_shape(c, longer.dims, (size_t)longer.rank, common);
+}
+
+tacit_tensor tensor_magnitude(tacit_tensor x) {
+    return tacit_add(tacit_relu(x), tacit_relu(tacit_neg(x)));
 }

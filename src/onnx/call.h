@@ -12,12 +12,14 @@ typedef struct {
     tacit_shape shape;
     const number *numbers; /* NULL for a tensor */
     tacit_tensor tensor;
+    bool is_statistic; /* a variable that batch norm updates */
 } operand;
 
 typedef struct call {
     tacit_party *party;
     arena *memory;
     int64_t opset;
+    bool evaluating; /* whatever training_mode the nodes have */
     const Arch__Node *node;
     const operand *values; /* all of the model's, by number */
     operand *outputs;
@@ -53,6 +55,9 @@ typedef struct {
 #define NO_INPUT SIZE_MAX
 bool call_integers(const call *c, size_t input, const char *attribute, integer_list *list);
 
+/* Reads one public number. If the input is left out, *value stays as it is. */
+bool call_public_real(const call *c, size_t input, const char *what, double *value);
+
 /* Counts a negative axis from the end. */
 bool call_axis(const call *c, int64_t given, int64_t rank, int *axis);
 /* The same for a list, in which no axis may come twice. */
@@ -60,6 +65,9 @@ bool call_axes(const call *c, integer_list given, int64_t rank, tacit_shape *axe
 bool call_shape(const call *c, const int64_t *dims, size_t rank, tacit_shape *shape);
 /* The shape to which both broadcast. */
 bool call_common_shape(const call *c, tacit_shape a, tacit_shape b, tacit_shape *common);
+
+/* |x|, with PyTorch's gradient of 0 at 0. */
+tacit_tensor tensor_magnitude(tacit_tensor x);
 
 /* Layout changes, in place, on either kind of operand. Arguments must be in range. */
 

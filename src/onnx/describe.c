@@ -6,7 +6,8 @@
 
 /* Exporters merge stored tensors that happen to be equal, so a weight with two readers would reveal
  * that equality. Each reader therefore gets a weight of its own, named after the reader. Only a
- * tensor above this size that is read under one name, and so is tied by design, enters once. */
+ * tensor above this size that is read under one name, and so is tied by design, enters once. So
+ * does whatever training changes. */
 enum { MOST_VALUES_TO_COPY = 1 << 16 };
 
 typedef struct {
@@ -62,7 +63,8 @@ static bool add_public(describer *work, graph_value *value) {
 
 static bool add_weight(describer *work, graph_value *value, const char *reader, size_t input) {
     size_t count = shape_size(value->weight->shape);
-    if (value->number >= 0 && count > MOST_VALUES_TO_COPY) {
+    bool changes = value->role != ARCH__ROLE__FIXED;
+    if (value->number >= 0 && (changes || count > MOST_VALUES_TO_COPY)) {
         return true;
     }
     work->result->recipes[work->graph->described.n_constants] = value->weight;
@@ -72,7 +74,9 @@ static bool add_weight(describer *work, graph_value *value, const char *reader, 
     }
     weight_claim(value->weight);
     work->result->summary.secret_values += count;
-    constant->weight_name = arena_format(work->graph->memory, "%.140s:%zu", reader, input);
+    constant->has_role = changes;
+    constant->role = value->role;
+    constant->weight_name = changes ? (char *)value->name : arena_format(work->graph->memory, "%.140s:%zu", reader, input);
     return constant->weight_name != NULL;
 }
 

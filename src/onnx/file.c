@@ -136,3 +136,19 @@ bool file_read_data(model_file *file, const data_file *data, uint64_t offset, vo
                     size_t size) {
     return read_range(file, data->path, offset, bytes, size);
 }
+
+File__Tensor *file_next_tensor(const File__Graph *graph, tensor_cursor *at) {
+    if (at->initializer < graph->n_initializer) {
+        return graph->initializer[at->initializer++];
+    }
+    for (; at->node < graph->n_node; at->node++, at->attribute = 0) {
+        const File__Node *node = graph->node[at->node];
+        while (at->attribute < node->n_attribute) {
+            File__Tensor *tensor = node->attribute[at->attribute++]->t;
+            if (tensor) {
+                return tensor;
+            }
+        }
+    }
+    return NULL;
+}

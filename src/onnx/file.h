@@ -5,6 +5,8 @@
 #include "src/onnx/arena.h"
 #include "src/onnx/file.pb-c.h"
 
+enum { LOCATION_EXTERNAL = 1 };
+
 typedef struct data_file {
     struct data_file *next;
     const char *path; /* with links resolved */
@@ -17,6 +19,7 @@ typedef struct {
     File__Model *model;
     data_file *data_files;
     uint64_t total_bytes; /* of the model and its data files */
+    bool kept;            /* to be saved again, so no weight is wiped early */
 } model_file;
 
 /* Call file_close even if this fails. */
@@ -30,6 +33,12 @@ bool file_damaged(model_file *file, const char *format, ...) __attribute__((form
 const data_file *file_find_data(model_file *file, const char *location);
 bool file_read_data(model_file *file, const data_file *data, uint64_t offset, void *bytes,
                     size_t size);
+
+/* Steps through the initializers, then the tensors in nodes' attributes. Start `at` as zeros. */
+typedef struct {
+    size_t initializer, node, attribute;
+} tensor_cursor;
+File__Tensor *file_next_tensor(const File__Graph *graph, tensor_cursor *at);
 
 /* protobuf-c gives NULL for a string that is left out. */
 static inline const char *or_empty(const char *text) {

@@ -15,6 +15,7 @@ bool model_record_steps(const tacit_model *model, bool constant, operand *values
         call c = {.party = model->party,
                   .memory = memory,
                   .opset = model->described->opset,
+                  .evaluating = model->evaluating,
                   .node = step->node,
                   .values = values,
                   .outputs = values + step->first_output};
@@ -28,9 +29,9 @@ bool model_record_steps(const tacit_model *model, bool constant, operand *values
 static const char *const kind_names[] = {
     [TACIT_REAL] = "real numbers", [TACIT_INTEGER] = "integers", [TACIT_BOOLEAN] = "booleans"};
 
-static bool fits_declared(const model_port *port, tacit_shape shape) {
+static bool fits_declared(const model_port *port, tacit_shape shape, bool any_batch) {
     bool fits = shape.rank == port->shape.rank;
-    for (int64_t i = 0; fits && i < shape.rank; i++) {
+    for (int64_t i = any_batch; fits && i < shape.rank; i++) {
         fits = port->shape.dims[i] < 0 || port->shape.dims[i] == shape.dims[i];
     }
     return fits || !port->has_shape;
@@ -49,7 +50,7 @@ static bool accept_input(const tacit_model *model, size_t index, tacit_tensor x,
     if (!tacit_ok(model->party)) {
         return false;
     }
-    if (!fits_declared(port, shape) ||
+    if (!fits_declared(port, shape, model->any_batch) ||
         !shape_from_dims(shape.dims, (size_t)shape.rank, &value->shape)) {
         return error_set(error, TACIT_INVALID,
                          "the model's input '%.140s' must have shape %s, not %s", port->name,
@@ -156,4 +157,25 @@ tacit_tensor tacit_forward(tacit_model *model, tacit_tensor x) {
     tacit_tensor y = TACIT_NONE;
     tacit_forward_many(model, &x, 1, &y, 1);
     return y;
+}
+
+void tacit_model_set_training(tacit_model *model, bool training) {
+    if (model && model->loaded) {
+        model->evaluating = !training;
+    }
+}
+
+void model_allow_any_batch(tacit_model *model, bool allowed) {
+    if (model && model->loaded) {
+        model->any_batch = allowed;
+    }
+}
+
+bool model_uses_batch_statistics(const tacit_model *model) {
+    for (size_t i = 0; model && model->loaded && i < model->described->n_nodes; i++) {
+        if (node_integer(model->steps[i].node, "training_mode", 0)) {
+            return true;
+        }
+    }
+    return false;
 }

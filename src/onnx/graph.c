@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/onnx/training.h"
+
 static bool is_standard_domain(const char *domain) {
     return !domain || !domain[0] || strcmp(domain, "ai.onnx") == 0;
 }
@@ -69,7 +71,7 @@ static bool find_operators(model_graph *graph) {
     }
     size_t unknown_count = 0;
     for (size_t i = 0; i < source->n_node; i++) {
-        const File__Node *node = source->node[i];
+        File__Node *node = source->node[i];
         const char *type = or_empty(node->op_type);
         bool standard = is_standard_domain(node->domain);
         graph->nodes[i].source = node;
@@ -126,7 +128,7 @@ static bool collect_names(model_graph *graph) {
     return true;
 }
 
-static graph_value *find_value(const model_graph *graph, const char *name) {
+graph_value *graph_find(const model_graph *graph, const char *name) {
     graph_value key = {.name = or_empty(name)};
     return bsearch(&key, graph->named, graph->named_count, sizeof key, compare_values);
 }
@@ -140,7 +142,7 @@ static graph_value *new_value(model_graph *graph, const char *name) {
 }
 
 static graph_value *define_value(model_graph *graph, const char *name) {
-    graph_value *value = find_value(graph, name);
+    graph_value *value = graph_find(graph, name);
     if (!value->name[0] || value->defined) {
         file_damaged(graph->file, "the name '%s' is empty or is defined twice", value->name);
         return NULL;
@@ -150,7 +152,7 @@ static graph_value *define_value(model_graph *graph, const char *name) {
 }
 
 static graph_value *use_value(model_graph *graph, const char *name) {
-    graph_value *value = find_value(graph, name);
+    graph_value *value = graph_find(graph, name);
     if (!value || !value->defined) {
         file_damaged(graph->file, "'%s' is read, but nothing before that defines it",
                      or_empty(name));
@@ -172,7 +174,13 @@ static bool make_weight(model_graph *graph, graph_value *value, weight_recipe re
     }
     *copy = recipe;
     value->weight = copy;
+    value->knowable = true;
     return true;
+}
+
+graph_value *graph_new_stored(model_graph *graph, stored_tensor *tensor) {
+    graph_value *value = tensor ? new_value(graph, tensor->name) : NULL;
+    return value && make_weight(graph, value, weight_as_stored(tensor)) ? value : NULL;
 }
 
 static bool read_initializers(model_graph *graph) {
@@ -188,6 +196,7 @@ static bool read_initializers(model_graph *graph) {
         if (!tensor || !make_weight(graph, value, weight_as_stored(tensor))) {
             return false;
         }
+        value->is_initializer = true;
     }
     return true;
 }
@@ -234,7 +243,7 @@ static bool read_inputs(model_graph *graph) {
     }
     for (size_t i = 0; i < source->n_input; i++) {
         /* Older files list their initializers as inputs too. */
-        if (find_value(graph, source->input[i]->name)->weight) {
+        if (graph_find(graph, source->input[i]->name)->weight) {
             continue;
         }
         size_t index = described->n_inputs++;
@@ -305,7 +314,7 @@ static bool describe_node(model_graph *graph, graph_node *node) {
     described->n_attributes = source->n_attribute;
     size_t room = source->n_input > MOST_FIXED_INPUTS ? source->n_input : MOST_FIXED_INPUTS;
     described->inputs = ARENA_NEW(graph->memory, int32_t, room);
-    described->attributes = ARENA_NEW(graph->memory, Arch__Attribute *, source->n_attribute);
+    described->attributes = ARENA_NEW(graph->memory, Arch__Attribute *, source->n_attribute + 1);
     node->inputs = ARENA_NEW(graph->memory, graph_value *, room);
     node->outputs = ARENA_NEW(graph->memory, graph_value *, source->n_output);
     if (!described->inputs || !described->attributes || !node->inputs || !node->outputs) {
@@ -323,6 +332,14 @@ static bool describe_node(model_graph *graph, graph_node *node) {
     return operator_check(node->op, described, graph->described.opset, false, graph->error);
 }
 
+static bool is_knowable(const graph_node *node) {
+    bool knowable = node->op->in_clear;
+    for (size_t i = 0; i < node->described.n_inputs; i++) {
+        knowable &= !node->inputs[i] || node->inputs[i]->knowable || !reads_values(node->op, i);
+    }
+    return knowable;
+}
+
 static bool read_node(model_graph *graph, graph_node *node) {
     const File__Node *source = node->source;
     if (!describe_node(graph, node)) {
@@ -336,6 +353,7 @@ static bool read_node(model_graph *graph, graph_node *node) {
             }
         }
     }
+    bool knowable = is_knowable(node);
     for (size_t i = 0; i < source->n_output; i++) {
         const char *name = source->output[i];
         graph_value *value = name[0] ? define_value(graph, name) : new_value(graph, name);
@@ -343,6 +361,7 @@ static bool read_node(model_graph *graph, graph_node *node) {
             return false;
         }
         value->producer = node;
+        value->knowable = knowable;
         value->refused_by = i > 0 && node->op->refused_output ? node : NULL;
         node->outputs[i] = value;
     }
@@ -352,15 +371,18 @@ static bool read_node(model_graph *graph, graph_node *node) {
     return !node->op->prepare || node->op->prepare(graph, node);
 }
 
-bool graph_read(model_graph *graph, model_file *file) {
-    *graph = (model_graph){.file = file, .memory = &file->memory, .error = file->memory.error};
+bool graph_read(model_graph *graph, model_file *file, bool trainable) {
+    *graph = (model_graph){
+        .file = file, .memory = &file->memory, .error = file->memory.error, .trainable = trainable};
     arch__model__init(&graph->described);
+    graph->described.has_trainable = graph->described.trainable = trainable;
     bool ok = find_operators(graph) && read_opset(graph) && collect_names(graph) &&
-              read_initializers(graph) && read_inputs(graph);
+              (!trainable || stored_keep_all(file)) && read_initializers(graph) &&
+              read_inputs(graph) && (!trainable || parting_begin(graph));
     for (size_t i = 0; ok && i < graph->node_count; i++) {
         ok = read_node(graph, &graph->nodes[i]);
     }
-    return ok && read_outputs(graph);
+    return ok && read_outputs(graph) && (!trainable || parting_end(graph));
 }
 
 graph_value *graph_input(const graph_node *node, size_t index) {

@@ -19,15 +19,27 @@ typedef struct graph_value {
     const char *public_reason;    /* NULL unless something needs it in the clear */
     int32_t public_number;        /* in the architecture, as a public constant; or -1 */
     int32_t number;               /* in the architecture, otherwise; or -1 */
+    bool knowable;                /* it comes from stored tensors and shapes alone */
+
+    /* For a trainable model. */
+    bool is_initializer;
+    size_t mentions;    /* how often the file reads it */
+    const char *noted;  /* what PyTorch's note on it says that it was, such as "p_fc_weight" */
+    const char *origin; /* that, or else what its readers' notes imply */
+    struct graph_value *next_copy; /* of the same tensor, with another origin */
+    struct graph_value *rearranged_from;
+    bool follows_parameter;
+    Arch__Role role;
 } graph_value;
 
 struct graph_node {
     const onnx_operator *op;
-    const File__Node *source;
+    File__Node *source;
     Arch__Node described; /* its inputs are numbered last */
     graph_value **inputs; /* NULL where left out; there is room for all that `op` can take */
     graph_value **outputs;
     bool removed;
+    bool leaves_file; /* the saved model does not have it */
     const char *public_reason; /* NULL unless it is shape arithmetic */
 };
 
@@ -35,6 +47,8 @@ typedef struct model_graph {
     model_file *file;
     arena *memory;
     mpc_error *error;
+    bool trainable;
+    const char *torch_signature; /* NULL unless PyTorch's default exporter left its notes */
     Arch__Model described; /* the opset and ports; graph_describe adds the rest */
     graph_value *named;    /* every value that the file names, sorted by name */
     size_t named_count;
@@ -44,11 +58,16 @@ typedef struct model_graph {
     graph_value **outputs;
 } model_graph;
 
-/* Refuses whatever is malformed or not in the table of operators. */
-bool graph_read(model_graph *graph, model_file *file);
+/* Refuses whatever is malformed or not in the table of operators. For a trainable model it also
+ * turns the file into the one to be saved: in evaluation mode, with merged tensors parted. */
+bool graph_read(model_graph *graph, model_file *file, bool trainable);
+/* NULL if the file, as it was read, has no such name. */
+graph_value *graph_find(const model_graph *graph, const char *name);
+/* A value that stands for a stored tensor, which may be NULL after a failure. */
+graph_value *graph_new_stored(model_graph *graph, stored_tensor *tensor);
 
 /* Removes the nodes that no output needs, finds the stored tensors that must be public, and folds
- * the rest. Every choice depends on structure alone. */
+ * the rest or gives them their roles in training. Every choice depends on structure alone. */
 bool graph_settle(model_graph *graph);
 /* Whether a settled node needs the values of an input in the clear. */
 bool graph_reads_in_clear(const graph_node *node, size_t input);

@@ -1,11 +1,14 @@
+#include <limits.h>
 #include <stdlib.h>
 
 #include "src/onnx/architecture.h"
 #include "src/onnx/graph.h"
 #include "src/tensor/runtime.h"
+#include "tacit/autograd.h"
 
 static void release_model(void *object) {
     tacit_model *model = object;
+    file_close(&model->file);
     arena_empty(&model->memory);
     free(model);
 }
@@ -16,24 +19,33 @@ static bool enter_weights(tacit_model *model, int owner, model_file *file,
     const Arch__Model *described = model->described;
     for (size_t i = 0; i < described->n_constants && tacit_ok(model->party); i++) {
         const char *name = described->constants[i]->weight_name;
-        operand *value = &model->values[described->n_inputs + i];
+        operand *value = model_constant(model, i);
         weight_recipe outline = {.type = value->type, .shape = value->shape};
         if (name) {
             value->tensor =
                 weight_enter(model->party, name, owner, file, recipes ? recipes[i] : &outline);
         }
+        if (described->constants[i]->role != ARCH__ROLE__FIXED) {
+            value->tensor = tacit_parameter(name, value->tensor);
+        }
+        if (value->is_statistic) {
+            tacit_set_trainable(value->tensor, false);
+        }
     }
     return tacit_ok(model->party);
 }
 
-/* Records what depends on weights alone, and keeps for good what a forward pass reads. */
+/* Records what depends on weights alone, and keeps for good what a forward pass or a save
+ * reads. */
 static bool record_constants(tacit_model *model) {
+    const Arch__Model *described = model->described;
     model->memory.allowance = RECORDING_ALLOWANCE;
     if (!model_record_steps(model, true, model->values, &model->memory)) {
         return false;
     }
     for (size_t i = 0; i < model->value_count; i++) {
-        if (model->kept[i] && !model->values[i].numbers) {
+        bool saved = model->trainable && i >= described->n_inputs && i - described->n_inputs < described->n_constants;
+        if ((model->kept[i] || saved) && !model->values[i].numbers) {
             tensor_keep_for_good(model->values[i].tensor);
         }
     }
@@ -47,23 +59,39 @@ static void instantiate(tacit_model *model, int owner, model_file *file,
     tacit_scope_end(scope);
 }
 
+/* The caller's text, and the working folder, may both be gone when the model is saved. */
+static bool remember_path(tacit_model *model) {
+    char resolved[PATH_MAX];
+    model_file *file = &model->file;
+    file->memory.allowance = SIZE_MAX;
+    model->resolved_path =
+        arena_format(&file->memory, "%s", realpath(file->path, resolved) ? resolved : file->path);
+    file->path = model->resolved_path;
+    return file->path != NULL;
+}
+
 /* The weights enter before the announcement, so that a bad one stops every party's load. */
 static void load_as_owner(tacit_model *model, const char *path, int owner) {
-    model_file file;
+    model_file *file = &model->file;
     model_graph graph;
     model_description description = {0};
-    if (file_open(&file, path, party_error(model->party))) {
-        model->memory.allowance = arena_allowance_for(file.total_bytes);
-        model->has_summary = graph_read(&graph, &file) && graph_settle(&graph) &&
+    if (file_open(file, path, party_error(model->party))) {
+        model->memory.allowance = arena_allowance_for(file->total_bytes);
+        model->has_summary = graph_read(&graph, file, model->trainable) && graph_settle(&graph) &&
                              graph_describe(&graph, &model->memory, &description);
         model->summary = description.summary;
     }
     if (model->has_summary && architecture_read(model, description.bytes, description.size)) {
-        instantiate(model, owner, &file, description.recipes);
+        instantiate(model, owner, file, description.recipes);
     }
+    model->loaded = model->loaded && (!model->trainable || remember_path(model));
     model->loaded &=
         party_announce(model->party, owner, "the model", &description.bytes, &description.size);
-    file_close(&file);
+    if (model->loaded && model->trainable) {
+        model->recipes = description.recipes;
+    } else {
+        file_close(file);
+    }
 }
 
 void model_adopt_announcement(tacit_model *model, int owner, const void *bytes, size_t size) {
@@ -91,12 +119,14 @@ tacit_model *model_new(tacit_party *party) {
     return party_adopt(party, model, release_model) ? model : NULL;
 }
 
-tacit_model *tacit_model_load(tacit_party *party, const char *path, int owner) {
+static tacit_model *load(tacit_party *party, const char *path, int owner, bool trainable) {
     static tacit_model unusable;
     tacit_model *model = tacit_ok(party) ? model_new(party) : NULL;
     if (!model) {
         return &unusable;
     }
+    model->trainable = trainable;
+    model->owner = owner;
     if (owner < TACIT_ALL || owner >= tacit_parties(party)) {
         error_set(party_error(party), TACIT_INVALID,
                   "the model's owner is party %d, but the parties are 0 to %d", owner,
@@ -107,6 +137,30 @@ tacit_model *tacit_model_load(tacit_party *party, const char *path, int owner) {
         load_as_guest(model, owner);
     }
     return model;
+}
+
+tacit_model *tacit_model_load(tacit_party *party, const char *path, int owner) {
+    return load(party, path, owner, false);
+}
+
+tacit_model *tacit_model_load_trainable(tacit_party *party, const char *path, int owner) {
+    return load(party, path, owner, true);
+}
+
+size_t tacit_model_parameter_count(const tacit_model *model) {
+    return model && model->loaded ? model->parameter_count : 0;
+}
+
+tacit_tensor tacit_model_parameter(const tacit_model *model, size_t index) {
+    return index < tacit_model_parameter_count(model)
+               ? model_constant(model, model->parameters[index])->tensor
+               : TACIT_NONE;
+}
+
+const char *tacit_model_parameter_name(const tacit_model *model, size_t index) {
+    return index < tacit_model_parameter_count(model)
+               ? model->described->constants[model->parameters[index]]->weight_name
+               : NULL;
 }
 
 size_t tacit_model_input_count(const tacit_model *model) {

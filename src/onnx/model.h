@@ -77,19 +77,23 @@ const model_summary *model_summarize(const tacit_model *model);
 /* Every party calls this before training, and all fail if tacit_model_save could not write. */
 TACIT_MUST_CHECK tacit_status model_check_save(tacit_model *model, int recipient, const char *path);
 
-/* The model was trained on (x - mean) * factor, for one of its real inputs. Both tensors must
- * broadcast to that input without changing its shape. */
+/* The model was trained on (x - mean) / deviation, for one of its real inputs. */
 typedef struct {
     size_t input;
-    tacit_tensor mean;
-    tacit_tensor factor; /* the reciprocal of the deviation */
+    tacit_shape shape; /* of both arrays; it must broadcast to the input, as a row's shape does */
+    const double *mean;
+    const double *deviation;
 } model_standardizer;
 /* As tacit_model_save, with those steps put in front, so that the saved model takes raw inputs.
- * Their tensors are opened to the recipient only. */
+ * Only the recipient reads `steps`. */
 TACIT_MUST_CHECK tacit_status model_save_standardized(tacit_model *model, int recipient,
                                                       const char *path,
                                                       const model_standardizer *steps,
                                                       size_t step_count);
+
+/* Lets inputs have another first dimension than the file declares. The caller must make sure that
+ * the rows stay apart, since the model's own reshapes may still assume the declared one. */
+void model_allow_any_batch(tacit_model *model, bool allowed);
 
 /* Whether a pass in training mode has a batch norm that takes statistics across rows. */
 bool model_uses_batch_statistics(const tacit_model *model);

@@ -20,6 +20,7 @@ tacit_tensor operand_tensor(tacit_party *party, operand x) {
 
 bool operand_from_tensor(const call *c, operand *x, tacit_tensor tensor) {
     x->numbers = NULL;
+    x->is_statistic = false;
     x->tensor = tensor;
     tacit_shape shape = tacit_shape_of(tensor);
     return tacit_ok(c->party) && call_shape(c, shape.dims, (size_t)shape.rank, &x->shape);

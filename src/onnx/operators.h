@@ -40,21 +40,30 @@ typedef struct {
     const char *refused_output; /* what the outputs after the first are, if it can have any */
     /* What each input that must be public is read as, such as "shape". */
     const char *public_inputs[MOST_FIXED_INPUTS];
-    bool in_clear;         /* it can compute public values while recording */
-    bool reads_shape_only; /* its result is public whatever its input */
+    bool public_if_knowable; /* those inputs may also be secret, if they come from the data */
+    bool in_clear;           /* it can compute public values while recording */
+    bool rearranges;         /* its result holds only values of its first input */
+    bool compares;           /* no gradient flows through it */
+    bool follows_mode;       /* it may act differently in every pass */
+    bool last_gives_form;    /* it reads only the type or shape of its last input */
     attribute_rule attributes[MOST_ATTRIBUTES];
 
     /* At the owner, as the node is read. */
     bool (*prepare)(struct model_graph *graph, struct graph_node *node);
-    /* At the owner, once the readers of every value are known; not for shape arithmetic. */
+    /* At the owner, once the readers of every value are known; not for shape arithmetic, nor in
+     * a trainable model. */
     bool (*fold)(struct model_graph *graph, struct graph_node *node);
     /* At every party. NULL if `prepare` always removes the node. */
     bool (*record)(struct call *call);
 } onnx_operator;
 
+static inline bool reads_values(const onnx_operator *op, size_t input) {
+    return !op->last_gives_form || input + 1 < op->most_inputs;
+}
+
 /* The files in ops/ each hold a part of the table, which ends at a row with no name. */
-extern const onnx_operator arithmetic_operators[], constant_operators[], indexing_operators[],
-    linear_operators[], normalization_operators[], reduction_operators[], shape_operators[],
+extern const onnx_operator arithmetic_operators[], constant_operators[], function_operators[], indexing_operators[],
+    linear_operators[], mode_operators[], normalization_operators[], reduction_operators[], shape_operators[],
     window_operators[];
 
 /* NULL past the end. */

@@ -1,12 +1,15 @@
 /* Decides which stored tensors become public. Everything else stays secret. */
-#include "src/onnx/graph.h"
+#include "src/onnx/training.h"
 
 static const char *role_of(const graph_node *node, size_t input) {
+    if (node->op->public_if_knowable && !node->inputs[input]->knowable) {
+        return NULL;
+    }
     return input < MOST_FIXED_INPUTS ? node->op->public_inputs[input] : NULL;
 }
 
 bool graph_reads_in_clear(const graph_node *node, size_t input) {
-    return role_of(node, input) || (node->public_reason && !node->op->reads_shape_only);
+    return role_of(node, input) || (node->public_reason && reads_values(node->op, input));
 }
 
 static bool require_public(model_graph *graph, const graph_node *node, size_t input) {
@@ -62,6 +65,9 @@ bool graph_settle(model_graph *graph) {
         if (!trace_node(graph, &graph->nodes[i])) {
             return false;
         }
+    }
+    if (graph->trainable) {
+        return graph_assign_roles(graph);
     }
     for (size_t i = 0; i < graph->node_count; i++) {
         graph_node *node = &graph->nodes[i];

@@ -8,8 +8,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ONNX's raw data is little-endian");
 
-enum { LOCATION_EXTERNAL = 1 };
-
 /* The repeated field that holds a type's values when they are not raw. */
 typedef struct {
     const void *values;
@@ -213,6 +211,79 @@ bool stored_read(model_file *file, const stored_tensor *tensor, size_t first, si
 number *stored_read_all(model_file *file, const stored_tensor *tensor, arena *memory) {
     number *values = ARENA_NEW(memory, number, tensor->count);
     return values && stored_read(file, tensor, 0, tensor->count, values) ? values : NULL;
+}
+
+/* Rounds to the nearest. A carry out of the fraction raises the exponent, as it should. */
+static uint64_t to_half(double value) {
+    int exponent = fabs(value) < 0x1p-14 ? -14 : ilogb(value);
+    uint64_t fraction = (uint64_t)nearbyint(ldexp(fabs(value), 10 - exponent));
+    return (signbit(value) ? 0x8000U : 0) | (((uint64_t)(exponent + 14) << 10) + fraction);
+}
+
+static uint64_t encode(onnx_type type, number value) {
+    if (!type_is_real(type) || type == ONNX_DOUBLE) {
+        return (uint64_t)value.integer;
+    }
+    if (type == ONNX_FLOAT16) {
+        return to_half(value.real);
+    }
+    float single = (float)value.real;
+    uint32_t bits = 0;
+    memcpy(&bits, &single, sizeof bits);
+    return type == ONNX_FLOAT ? bits : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+bool stored_write(model_file *file, File__Tensor *tensor, const number *values, size_t count) {
+    onnx_type type = tensor->data_type;
+    size_t width = type_bytes(type);
+    for (size_t i = 0; type == ONNX_FLOAT16 && i < count; i++) {
+        if (!(fabs(values[i].real) < 65520)) {
+            return error_set_private(
+                file->memory.error, TACIT_OUT_OF_RANGE, "the model's file cannot be written",
+                "element %zu of the tensor '%s' is too large for float16", i, tensor->name);
+        }
+    }
+    uint8_t *bytes = arena_take(&file->memory, count, width);
+    if (!bytes) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = encode(type, values[i]);
+        memcpy(bytes + i * width, &bits, width);
+    }
+    arena_give_back(tensor->raw_data.data);
+    tensor->has_raw_data = true;
+    tensor->raw_data = (ProtobufCBinaryData){count * width, bytes};
+    tensor->n_float_data = tensor->n_double_data = tensor->n_int32_data = 0;
+    return true;
+}
+
+static bool keep_external(model_file *file, File__Tensor *source) {
+    uint64_t known_bytes = file->total_bytes;
+    const stored_tensor *tensor = stored_from_file(file, source, or_empty(source->name));
+    if (!tensor) {
+        return false;
+    }
+    file->memory.allowance += 4 * (file->total_bytes - known_bytes);
+    size_t size = tensor->count * type_bytes(tensor->type);
+    source->has_raw_data = true;
+    source->raw_data = (ProtobufCBinaryData){size, ARENA_NEW(&file->memory, uint8_t, size)};
+    source->data_location = 0;
+    return source->raw_data.data &&
+           file_read_data(file, tensor->data, tensor->offset, source->raw_data.data, size);
+}
+
+bool stored_keep_all(model_file *file) {
+    file->kept = true;
+    tensor_cursor at = {0};
+    for (File__Tensor *tensor; (tensor = file_next_tensor(file->model->graph, &at));) {
+        if (tensor->data_location != LOCATION_EXTERNAL) {
+            tensor->n_external_data = 0;
+        } else if (!keep_external(file, tensor)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 void stored_release(stored_tensor *tensor) {

@@ -29,6 +29,13 @@ bool stored_read(model_file *file, const stored_tensor *tensor, size_t first, si
 /* All the values, in `memory`; or NULL. */
 number *stored_read_all(model_file *file, const stored_tensor *tensor, arena *memory);
 
+/* Replaces all of a tensor's values. It fails for one that its type cannot hold. */
+bool stored_write(model_file *file, File__Tensor *tensor, const number *values, size_t count);
+
+/* Reads all external data now, so that the file can be saved whatever happens to it on disk. The
+ * tensors that had it hold it as raw data, and are the only ones that keep their entries. */
+bool stored_keep_all(model_file *file);
+
 /* Ends one claim. After the last, the tensor's bytes are wiped and it must not be read. */
 void stored_release(stored_tensor *tensor);
 

@@ -170,7 +170,9 @@ tacit_tensor weight_enter(tacit_party *party, const char *name, int owner, model
                       .limit = party_input_limit(party),
                       .step = weight_reciprocal_step(party)};
         values = make_values(&work, &scratch);
-        release_claims(recipe);
+        if (!file->kept) {
+            release_claims(recipe);
+        }
     }
     tacit_type held = onnx_type_held_as(recipe->type);
     tacit_tensor weight =

@@ -7,7 +7,11 @@
 #include "src/tensor/runtime.h"
 #include "tacit/ops.h"
 
-typedef enum { ADD, SUB, MUL, DIV, MOD, EQUAL } binary_op;
+typedef enum { ADD, SUB, MUL, DIV, MOD, EQUAL, LESS, GREATER } binary_op;
+
+static bool is_comparison(binary_op op) {
+    return op >= EQUAL;
+}
 
 /* False where there is no result, or it overflows. */
 static bool compute_integer(binary_op op, int64_t a, int64_t b, bool c_remainder, int64_t *result) {
@@ -18,9 +22,6 @@ static bool compute_integer(binary_op op, int64_t a, int64_t b, bool c_remainder
         return !__builtin_sub_overflow(a, b, result);
     case MUL:
         return !__builtin_mul_overflow(a, b, result);
-    case EQUAL:
-        *result = a == b;
-        return true;
     default:
         if (b == 0 || (a == INT64_MIN && b == -1)) {
             return false;
@@ -40,16 +41,19 @@ static double round_to_type(double value, onnx_type type) {
 
 static bool compute(const call *c, binary_op op, onnx_type type, number a, number b,
                     number *result) {
+    if (is_comparison(op)) {
+        bool real = type_is_real(type);
+        result->integer = op == EQUAL  ? (real ? a.real == b.real : a.integer == b.integer)
+                          : op == LESS ? (real ? a.real < b.real : a.integer < b.integer)
+                                       : (real ? a.real > b.real : a.integer > b.integer);
+        return true;
+    }
     if (!type_is_real(type)) {
         bool c_remainder = op == MOD && node_integer(c->node, "fmod", 0);
         return (compute_integer(op, a.integer, b.integer, c_remainder, &result->integer) &&
                 type_holds(type, result->integer)) ||
                CALL_INVALID(c, "it overflows or divides by zero, on %" PRId64 " and %" PRId64,
                             a.integer, b.integer);
-    }
-    if (op == EQUAL) {
-        result->integer = a.real == b.real;
-        return true;
     }
     double exact = op == ADD   ? a.real + b.real
                    : op == SUB ? a.real - b.real
@@ -65,7 +69,7 @@ static bool compute_in_clear(call *c, binary_op op, operand a, operand b) {
         !operand_broadcast(c, &b, shape)) {
         return false;
     }
-    c->outputs[0].type = op == EQUAL ? ONNX_BOOL : a.type;
+    c->outputs[0].type = is_comparison(op) ? ONNX_BOOL : a.type;
     number *results = operand_new_numbers(c, c->outputs, shape);
     bool ok = results != NULL;
     for (size_t i = 0; ok && i < shape_size(shape); i++) {
@@ -106,9 +110,9 @@ static bool record_binary(call *c, binary_op op,
     if (a.numbers && b.numbers) {
         return compute_in_clear(c, op, a, b);
     }
-    return (op == EQUAL || require_wide(c, a.type)) &&
+    return (is_comparison(op) || require_wide(c, a.type)) &&
            call_return_as(c, on_tensors(operand_tensor(c->party, a), operand_tensor(c->party, b)),
-                          op == EQUAL ? ONNX_BOOL : a.type);
+                          is_comparison(op) ? ONNX_BOOL : a.type);
 }
 
 static bool record_add(call *c) {
@@ -125,6 +129,14 @@ static bool record_mul(call *c) {
 
 static bool record_equal(call *c) {
     return record_binary(c, EQUAL, tacit_eq);
+}
+
+static bool record_less(call *c) {
+    return record_binary(c, LESS, tacit_lt);
+}
+
+static bool record_greater(call *c) {
+    return record_binary(c, GREATER, tacit_gt);
 }
 
 static bool record_mod(call *c) {
@@ -173,9 +185,6 @@ static bool record_div(call *c) {
     bool public_divisor = call_input(c, 1).numbers != NULL;
     if (!type_is_real(a.type) && !(a.numbers && public_divisor)) {
         return CALL_UNSUPPORTED(c, "integer division is supported only in shape arithmetic");
-    }
-    if (!public_divisor) {
-        return CALL_UNSUPPORTED(c, "its divisor must be stored in the model or come from shapes");
     }
     return record_binary(c, DIV, tacit_div);
 }
@@ -250,9 +259,8 @@ static bool cast_tensor(call *c, operand x, onnx_type to) {
     return call_return_as(c, tacit_add(x.tensor, operand_tensor(c->party, zero)), to);
 }
 
-static bool record_cast(call *c) {
+static bool cast_to(call *c, int64_t to) {
     operand x = call_input(c, 0);
-    int64_t to = node_integer(c->node, "to", 0);
     if (to != (int)to || !onnx_type_name((int)to)) {
         return CALL_UNSUPPORTED(c, "ONNX element type %" PRId64 " is not supported", to);
     }
@@ -269,6 +277,19 @@ static bool record_cast(call *c) {
     return results != NULL;
 }
 
+static bool record_cast(call *c) {
+    return cast_to(c, node_integer(c->node, "to", 0));
+}
+
+static bool record_cast_like(call *c) {
+    return cast_to(c, call_input(c, 1).type);
+}
+
+static bool record_abs(call *c) {
+    return require_wide(c, call_input(c, 0).type) &&
+           call_return(c, tensor_magnitude(call_tensor(c, 0)));
+}
+
 static bool record_relu(call *c) {
     return call_return(c, tacit_relu(call_tensor(c, 0)));
 }
@@ -276,12 +297,8 @@ static bool record_relu(call *c) {
 static bool read_bound(const call *c, size_t input, const char *name, double absent,
                        double *bound) {
     *bound = node_real(c->node, name, absent);
-    if (call_has_input(c, input)) {
-        operand given = call_input(c, input);
-        if (!given.numbers || shape_size(given.shape) != 1) {
-            return CALL_INVALID(c, "its %s must be one public number", name);
-        }
-        *bound = type_is_real(given.type) ? given.numbers->real : (double)given.numbers->integer;
+    if (!call_public_real(c, input, name, bound)) {
+        return false;
     }
     /* Exporters write the type's largest value for "no bound". */
     if (*bound * copysign(1, absent) >= 0x1p62) {
@@ -303,20 +320,26 @@ static bool record_clip(call *c) {
                    {"broadcast", ATTRIBUTE_INT, .last_opset = 6}}
 
 const onnx_operator arithmetic_operators[] = {
+    {"Abs", 1, 1, .record = record_abs},
     {"Add", 2, 2, .in_clear = true, OPSET_6_BROADCAST, .record = record_add},
     /* `saturate` and `round_mode` concern only the 8-bit floats, which are refused. */
-    {"Cast", 1, 1, .in_clear = true,
+    {"Cast", 1, 1, .rearranges = true, .in_clear = true,
      .attributes = {{"to", .kind = ATTRIBUTE_INT},
                     {"saturate", .kind = ATTRIBUTE_INT},
                     {"round_mode", .kind = ATTRIBUTE_STRING}},
      .record = record_cast},
+    {"CastLike", 2, 2, .rearranges = true, .in_clear = true, .last_gives_form = true,
+     .attributes = {{"saturate", .kind = ATTRIBUTE_INT}, {"round_mode", .kind = ATTRIBUTE_STRING}},
+     .record = record_cast_like},
     {"Clip", 1, 3, .public_inputs = {NULL, "lower bound", "upper bound"},
      .attributes = {{"min", ATTRIBUTE_FLOAT, .last_opset = 10},
                     {"max", ATTRIBUTE_FLOAT, .last_opset = 10}},
      .record = record_clip},
     {"Div", 2, 2, .added_inputs = 1, .in_clear = true, OPSET_6_BROADCAST, .fold = fold_div,
      .record = record_div},
-    {"Equal", 2, 2, .in_clear = true, OPSET_6_BROADCAST, .record = record_equal},
+    {"Equal", 2, 2, .in_clear = true, .compares = true, OPSET_6_BROADCAST, .record = record_equal},
+    {"Greater", 2, 2, .in_clear = true, .compares = true, OPSET_6_BROADCAST, .record = record_greater},
+    {"Less", 2, 2, .in_clear = true, .compares = true, OPSET_6_BROADCAST, .record = record_less},
     {"Mod", 2, 2, .in_clear = true, .attributes = {{"fmod", .kind = ATTRIBUTE_INT}},
      .record = record_mod},
     {"Mul", 2, 2, .in_clear = true, OPSET_6_BROADCAST, .record = record_mul},

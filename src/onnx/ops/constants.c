@@ -1,6 +1,6 @@
-/* Operators that store a tensor or pass one on. */
+/* Operators that store a tensor, make one or pass one on. */
 #include "src/onnx/call.h"
-#include "src/onnx/graph.h"
+#include "src/onnx/training.h"
 
 static stored_tensor *read_value(model_file *file, File__Attribute *value, const char *name) {
     switch (value->type) {
@@ -55,10 +55,34 @@ static bool record_constant_of_shape(call *c) {
            operand_reshape(c, c->outputs, TACIT_SCALAR) && operand_broadcast(c, c->outputs, shape);
 }
 
+static bool record_range(call *c) {
+    int64_t given[3] = {0};
+    for (size_t i = 0; i < 3; i++) {
+        operand x = call_input(c, i);
+        if (!x.numbers || shape_size(x.shape) != 1 || onnx_type_held_as(x.type) != TACIT_INTEGER ||
+            x.numbers->integer < -MOST_VALUES || x.numbers->integer > MOST_VALUES) {
+            return CALL_UNSUPPORTED(c, "it takes three public integers, of at most 2^32");
+        }
+        given[i] = x.numbers->integer;
+    }
+    int64_t start = given[0], distance = given[1] - start, step = given[2];
+    if (step == 0) {
+        return CALL_INVALID(c, "a step cannot be 0");
+    }
+    int64_t count = (distance + step + (step > 0 ? -1 : 1)) / step;
+    c->outputs[0].type = call_input(c, 0).type;
+    number *values = operand_new_numbers(c, c->outputs, TACIT_SHAPE(count > 0 ? count : 0));
+    for (int64_t i = 0; values && i < count; i++) {
+        values[i].integer = start + i * step;
+    }
+    return values != NULL;
+}
+
 /* The older exporter puts an Identity where it merged two equal weights. This parts them again. */
 static bool prepare_identity(model_graph *graph, graph_node *node) {
     const weight_recipe *weight = node->inputs[0]->weight;
-    if (weight && !graph_set_weight(graph, node, 0, *weight)) {
+    if (graph->trainable ? !part_at_identity(graph, node)
+                         : weight && !graph_set_weight(graph, node, 0, *weight)) {
         return false;
     }
     graph_pass_through(node);
@@ -77,5 +101,7 @@ const onnx_operator constant_operators[] = {
      .attributes = {{"value", ATTRIBUTE_TENSOR, .owner_only = true}},
      .prepare = prepare_constant_of_shape, .record = record_constant_of_shape},
     {"Identity", 1, 1, .prepare = prepare_identity},
+    {"Range", 3, 3, .public_inputs = {"start", "limit", "delta"}, .in_clear = true,
+     .record = record_range},
     {0},
 };

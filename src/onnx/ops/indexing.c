@@ -1,10 +1,11 @@
-/* Operators that pick, join and pad along axes, at public positions. */
+/* Operators that pick, join and pad along axes. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "src/onnx/call.h"
 #include "src/onnx/graph.h"
 #include "src/tensor/runtime.h"
+#include "tacit/layers.h"
 #include "tacit/ops.h"
 
 static bool concat_numbers(call *c, int axis, tacit_shape shape) {
@@ -145,14 +146,10 @@ static bool record_slice(call *c) {
     return ok;
 }
 
-static bool record_gather(call *c) {
-    c->outputs[0] = call_input(c, 0);
+static bool gather_public(call *c, int axis) {
     tacit_shape from = c->outputs[0].shape;
-    tacit_shape picked = call_input(c, 1).shape;
     integer_list given;
-    int axis = 0;
-    if (!call_integers(c, 1, NULL, &given) ||
-        !call_axis(c, node_integer(c->node, "axis", 0), from.rank, &axis)) {
+    if (!call_integers(c, 1, NULL, &given)) {
         return false;
     }
     int64_t length = from.dims[axis];
@@ -164,16 +161,52 @@ static bool record_gather(call *c) {
         }
         indices[i] = given.values[i] + (given.values[i] < 0 ? length : 0);
     }
+    return indices && operand_take(c, c->outputs, axis, indices, given.count);
+}
+
+/* An embedding, whose table is the data with that axis first. */
+static bool gather_secret(call *c, int axis) {
+    operand *x = c->outputs;
+    operand picked = call_input(c, 1);
+    if (onnx_type_held_as(picked.type) != TACIT_INTEGER) {
+        return CALL_INVALID(c, "its indices must be integers");
+    }
+    if (!type_is_real(x->type)) {
+        return CALL_UNSUPPORTED(c, "secret indices can pick only real numbers");
+    }
+    int64_t outer = (int64_t)shape_span(x->shape, 0, axis);
+    int64_t inner = (int64_t)shape_span(x->shape, axis + 1, x->shape.rank);
+    int64_t count = (int64_t)shape_size(picked.shape);
+    operand length = {.type = ONNX_INT64, .numbers = &(number){.integer = x->shape.dims[axis]}};
+    tacit_tensor negative = tacit_lt(picked.tensor, tacit_scalar(c->party, 0));
+    tacit_tensor indices =
+        tacit_add(picked.tensor, tacit_mul(negative, operand_tensor(c->party, length)));
+    return operand_reshape(c, x, TACIT_SHAPE(outer, length.numbers->integer, inner)) &&
+           operand_permute(c, x, TACIT_AXES(1, 0, 2)) &&
+           operand_reshape(c, x, TACIT_SHAPE(length.numbers->integer, outer * inner)) &&
+           operand_from_tensor(c, x, tacit_embedding(indices, operand_tensor(c->party, *x))) &&
+           operand_reshape(c, x, TACIT_SHAPE(count, outer, inner)) &&
+           operand_permute(c, x, TACIT_AXES(1, 0, 2));
+}
+
+static bool record_gather(call *c) {
+    c->outputs[0] = call_input(c, 0);
+    tacit_shape from = c->outputs[0].shape;
+    operand picked = call_input(c, 1);
+    int axis = 0;
+    if (!call_axis(c, node_integer(c->node, "axis", 0), from.rank, &axis)) {
+        return false;
+    }
     int64_t dims[2 * TACIT_MAX_RANK];
     size_t rank = 0;
     for (int64_t i = 0; i < from.rank; i++) {
-        for (int64_t j = 0; j < (i == axis ? picked.rank : 1); j++) {
-            dims[rank++] = i == axis ? picked.dims[j] : from.dims[i];
+        for (int64_t j = 0; j < (i == axis ? picked.shape.rank : 1); j++) {
+            dims[rank++] = i == axis ? picked.shape.dims[j] : from.dims[i];
         }
     }
     tacit_shape shape;
-    return indices && call_shape(c, dims, rank, &shape) &&
-           operand_take(c, c->outputs, axis, indices, given.count) &&
+    return call_shape(c, dims, rank, &shape) &&
+           (picked.numbers ? gather_public(c, axis) : gather_secret(c, axis)) &&
            operand_reshape(c, c->outputs, shape);
 }
 
@@ -263,14 +296,14 @@ static bool record_pad(call *c) {
 const onnx_operator indexing_operators[] = {
     {"Concat", 1, ANY_NUMBER, .in_clear = true, .attributes = {{"axis", .kind = ATTRIBUTE_INT}},
      .record = record_concat},
-    {"Gather", 2, 2, .public_inputs = {NULL, "indices"}, .in_clear = true,
+    {"Gather", 2, 2, .public_inputs = {NULL, "indices"}, .public_if_knowable = true, .in_clear = true,
      .attributes = {{"axis", .kind = ATTRIBUTE_INT}}, .record = record_gather},
     {"Pad", 1, 4, .public_inputs = {NULL, "pads", NULL, "axes"},
      .attributes = {{"mode", .kind = ATTRIBUTE_STRING},
                     {"pads", ATTRIBUTE_INTS, .last_opset = 10},
                     {"value", ATTRIBUTE_FLOAT, .last_opset = 10, .owner_only = true}},
      .prepare = prepare_pad, .record = record_pad},
-    {"Slice", 1, 5, .public_inputs = {NULL, "starts", "ends", "axes", "steps"}, .in_clear = true,
+    {"Slice", 1, 5, .rearranges = true, .public_inputs = {NULL, "starts", "ends", "axes", "steps"}, .in_clear = true,
      .attributes = {{"starts", ATTRIBUTE_INTS, .last_opset = 9},
                     {"ends", ATTRIBUTE_INTS, .last_opset = 9},
                     {"axes", ATTRIBUTE_INTS, .last_opset = 9}},

@@ -1,7 +1,7 @@
-/* Sums, means and maxima along axes. */
+/* Sums, means, norms and maxima along axes. */
 #include "src/onnx/call.h"
 #include "src/tensor/runtime.h"
-#include "tacit/ops.h"
+#include "tacit/functions.h"
 
 typedef tacit_tensor reduction(tacit_tensor x, tacit_axes axes, bool keep_dims);
 
@@ -31,6 +31,57 @@ static bool record_reduce_mean(call *c) {
         return CALL_UNSUPPORTED(c, "a mean of integers, which ONNX rounds, is not supported");
     }
     return record_reduction(c, tacit_mean);
+}
+
+static tacit_tensor sum_of_squares(tacit_tensor x, tacit_axes axes, bool keep_dims) {
+    return tacit_sum(tacit_mul(x, x), axes, keep_dims);
+}
+
+static tacit_tensor sum_of_magnitudes(tacit_tensor x, tacit_axes axes, bool keep_dims) {
+    return tacit_sum(tensor_magnitude(x), axes, keep_dims);
+}
+
+static bool record_norm(call *c, reduction *reduce) {
+    /* Runtimes disagree on whether no axes then means x itself. */
+    if (!type_is_real(call_input(c, 0).type) || node_integer(c->node, "noop_with_empty_axes", 0)) {
+        return CALL_UNSUPPORTED(c, "it takes real numbers, without noop_with_empty_axes");
+    }
+    return record_reduction(c, reduce);
+}
+
+static bool record_reduce_l1(call *c) {
+    return record_norm(c, sum_of_magnitudes);
+}
+
+static bool record_reduce_l2(call *c) {
+    return record_norm(c, tacit_norm);
+}
+
+static bool record_reduce_sum_square(call *c) {
+    return record_norm(c, sum_of_squares);
+}
+
+/* Exporters count elements with it. */
+static bool record_reduce_prod(call *c) {
+    operand x = call_input(c, 0);
+    if (!x.numbers || x.type != ONNX_INT64 || x.shape.rank > 1 ||
+        node_integer(c->node, "noop_with_empty_axes", 0)) {
+        return CALL_UNSUPPORTED(c, "it is supported only on a vector that comes from shapes");
+    }
+    bool keep_dims = node_integer(c->node, "keepdims", 1);
+    c->outputs[0].type = x.type;
+    number *product =
+        operand_new_numbers(c, c->outputs, keep_dims && x.shape.rank ? TACIT_SHAPE(1) : TACIT_SCALAR);
+    if (!product) {
+        return false;
+    }
+    product->integer = 1;
+    for (size_t i = 0; i < shape_size(x.shape); i++) {
+        if (__builtin_mul_overflow(product->integer, x.numbers[i].integer, &product->integer)) {
+            return CALL_INVALID(c, "it overflows");
+        }
+    }
+    return true;
 }
 
 static bool record_global_pool(call *c, reduction *reduce) {
@@ -81,15 +132,19 @@ static bool record_argmax(call *c) {
                    {"axes", ATTRIBUTE_INTS, .last_opset = (last_opset_with_attribute)}}
 
 const onnx_operator reduction_operators[] = {
-    {"ArgMax", 1, 1,
+    {"ArgMax", 1, 1, .compares = true,
      .attributes = {{"axis", .kind = ATTRIBUTE_INT},
                     {"keepdims", .kind = ATTRIBUTE_INT},
                     {"select_last_index", .kind = ATTRIBUTE_INT}},
      .record = record_argmax},
     {"GlobalAveragePool", 1, 1, .record = record_global_average_pool},
     {"GlobalMaxPool", 1, 1, .record = record_global_max_pool},
+    {"ReduceL1", 1, 2, REDUCTION(17), .record = record_reduce_l1},
+    {"ReduceL2", 1, 2, REDUCTION(17), .record = record_reduce_l2},
     {"ReduceMax", 1, 2, REDUCTION(17), .record = record_reduce_max},
     {"ReduceMean", 1, 2, REDUCTION(17), .record = record_reduce_mean},
+    {"ReduceProd", 1, 2, REDUCTION(17), .in_clear = true, .record = record_reduce_prod},
     {"ReduceSum", 1, 2, REDUCTION(12), .record = record_reduce_sum},
+    {"ReduceSumSquare", 1, 2, REDUCTION(17), .record = record_reduce_sum_square},
     {0},
 };

@@ -150,20 +150,20 @@ static bool record_expand(call *c) {
 }
 
 const onnx_operator shape_operators[] = {
-    {"Expand", 2, 2, .public_inputs = {NULL, "shape"}, .in_clear = true, .record = record_expand},
-    {"Flatten", 1, 1, .in_clear = true, .attributes = {{"axis", .kind = ATTRIBUTE_INT}},
+    {"Expand", 2, 2, .rearranges = true, .public_inputs = {NULL, "shape"}, .in_clear = true, .record = record_expand},
+    {"Flatten", 1, 1, .rearranges = true, .in_clear = true, .attributes = {{"axis", .kind = ATTRIBUTE_INT}},
      .record = record_flatten},
-    {"Reshape", 2, 2, .public_inputs = {NULL, "shape"}, .in_clear = true,
+    {"Reshape", 2, 2, .rearranges = true, .public_inputs = {NULL, "shape"}, .in_clear = true,
      .attributes = {{"allowzero", .kind = ATTRIBUTE_INT}}, .record = record_reshape},
-    {"Shape", 1, 1, .in_clear = true, .reads_shape_only = true,
+    {"Shape", 1, 1, .in_clear = true, .last_gives_form = true,
      .attributes = {{"start", .kind = ATTRIBUTE_INT}, {"end", .kind = ATTRIBUTE_INT}},
      .record = record_shape},
-    {"Size", 1, 1, .in_clear = true, .reads_shape_only = true, .record = record_size},
-    {"Squeeze", 1, 2, .public_inputs = {NULL, "axes"}, .in_clear = true,
+    {"Size", 1, 1, .in_clear = true, .last_gives_form = true, .record = record_size},
+    {"Squeeze", 1, 2, .rearranges = true, .public_inputs = {NULL, "axes"}, .in_clear = true,
      .attributes = {{"axes", ATTRIBUTE_INTS, .last_opset = 12}}, .record = record_squeeze},
-    {"Transpose", 1, 1, .in_clear = true, .attributes = {{"perm", .kind = ATTRIBUTE_INTS}},
+    {"Transpose", 1, 1, .rearranges = true, .in_clear = true, .attributes = {{"perm", .kind = ATTRIBUTE_INTS}},
      .record = record_transpose},
-    {"Unsqueeze", 1, 2, .public_inputs = {NULL, "axes"}, .in_clear = true,
+    {"Unsqueeze", 1, 2, .rearranges = true, .public_inputs = {NULL, "axes"}, .in_clear = true,
      .attributes = {{"axes", ATTRIBUTE_INTS, .last_opset = 12}}, .record = record_unsqueeze},
     {0},
 };

@@ -1,0 +1,154 @@
+#include <math.h>
+
+#include "src/onnx/saving.h"
+#include "src/tensor/runtime.h"
+
+/* A rebuilt model with more than this keeps its weights in a file of their own. */
+#define MOST_INLINE_BYTES ((uint64_t)1 << 30)
+
+typedef struct {
+    tacit_model *model;
+    int recipient;
+    bool writes;       /* this process does */
+    bool has_original; /* and it writes the owner's own file */
+    model_target target;
+    model_file result; /* it may share parts with the model's file */
+    number **values;   /* of each constant that is opened, where `writes` */
+} save_job;
+
+static bool recipient_knows_constants(const save_job *job) {
+    return job->model->owner == TACIT_ALL || job->model->owner == job->recipient;
+}
+
+static bool needs_data_file(const save_job *job) {
+    if (job->has_original) {
+        return job->model->file.data_files != NULL;
+    }
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < job->model->described->n_constants; i++) {
+        const operand *value = model_constant(job->model, i);
+        bytes += shape_size(value->shape) * type_bytes(value->type);
+    }
+    return bytes > MOST_INLINE_BYTES;
+}
+
+static bool begin_job(save_job *job, tacit_model *model, int recipient, const char *path) {
+    tacit_party *party = model->party;
+    mpc_error *error = party_error(party);
+    *job = (save_job){.model = model,
+                      .recipient = recipient,
+                      .result.memory = {.error = error, .allowance = SIZE_MAX}};
+    if (!model->loaded || !model->trainable) {
+        return error_set(error, TACIT_INVALID,
+                         "only a model that tacit_model_load_trainable has loaded can be saved");
+    }
+    if (recipient < TACIT_ALL || recipient >= tacit_parties(party)) {
+        return error_set(error, TACIT_INVALID,
+                         "the model's recipient is party %d, but the parties are 0 to %d", recipient,
+                         tacit_parties(party) - 1);
+    }
+    job->writes = recipient == TACIT_ALL || tacit_acts_for(party, recipient);
+    job->has_original = model->recipes && (recipient_knows_constants(job) || recipient == TACIT_ALL);
+    if (tacit_ok(party) && job->writes) {
+        target_open(&job->target, model, path, needs_data_file(job));
+    }
+    /* No weight is opened unless it can be written. */
+    return tacit_sync(party) == TACIT_OK;
+}
+
+static void end_job(save_job *job) {
+    target_close(&job->target);
+    file_close(&job->result);
+}
+
+static bool open_weights(save_job *job) {
+    const Arch__Model *described = job->model->described;
+    arena *memory = &job->result.memory;
+    tacit_opening *openings = ARENA_NEW(memory, tacit_opening, described->n_constants);
+    job->values = ARENA_NEW(memory, number *, described->n_constants);
+    size_t count = 0;
+    for (size_t i = 0; openings && job->values && i < described->n_constants; i++) {
+        const operand *value = model_constant(job->model, i);
+        bool fixed = described->constants[i]->role == ARCH__ROLE__FIXED;
+        if (value->numbers || (fixed && recipient_knows_constants(job))) {
+            continue;
+        }
+        size_t size = shape_size(value->shape);
+        job->values[i] = job->writes ? ARENA_NEW(memory, number, size) : NULL;
+        openings[count++] =
+            (tacit_opening){value->tensor, job->recipient, (double *)job->values[i], size};
+    }
+    return tacit_ok(job->model->party) && (count == 0 || tacit_open_many(openings, count) == TACIT_OK);
+}
+
+/* A value that training left as it entered, as in a frozen layer, keeps all its bits. */
+static bool update_tensor(save_job *job, const stored_tensor *tensor, number *values) {
+    model_file *file = &job->model->file;
+    number *old = stored_read_all(file, tensor, &job->result.memory);
+    double rounding = weight_reciprocal_step(job->model->party) / 32;
+    for (size_t i = 0; old && i < tensor->count; i++) {
+        if (fabs(values[i].real - (float)old[i].real) <= rounding) {
+            values[i] = old[i];
+        }
+    }
+    arena_give_back(old);
+    return old && stored_write(file, tensor->source, values, tensor->count);
+}
+
+static bool update_original(save_job *job) {
+    const tacit_model *model = job->model;
+    bool ok = true;
+    for (size_t i = 0; ok && i < model->described->n_constants; i++) {
+        ok = model->described->constants[i]->role == ARCH__ROLE__FIXED ||
+             update_tensor(job, model->recipes[i]->source, job->values[i]);
+    }
+    job->result.model = model->file.model;
+    return ok;
+}
+
+static bool rebuild(save_job *job) {
+    const tacit_model *model = job->model;
+    for (size_t i = 0; i < model->described->n_constants; i++) {
+        const operand *value = model_constant(model, i);
+        if (value->numbers) {
+            job->values[i] = (number *)value->numbers;
+        } else if (!type_is_real(value->type)) {
+            for (size_t j = 0; j < shape_size(value->shape); j++) {
+                job->values[i][j].integer = (int64_t)job->values[i][j].real;
+            }
+        }
+    }
+    return model_rebuild(model, (const number *const *)job->values, &job->result);
+}
+
+tacit_status model_save_standardized(tacit_model *model, int recipient, const char *path,
+                                     const model_standardizer *steps, size_t step_count) {
+    if (!model || !model->party) {
+        return TACIT_INVALID;
+    }
+    save_job job;
+    bool opened = begin_job(&job, model, recipient, path) && open_weights(&job);
+    bool ok = opened && job.writes && (job.has_original ? update_original(&job) : rebuild(&job));
+    for (size_t i = 0; ok && i < step_count; i++) {
+        ok = model_standardize(model, &steps[i], &job.result);
+    }
+    if (ok) {
+        target_write(&job.target, &job.result);
+    }
+    end_job(&job);
+    return opened ? tacit_sync(model->party) : tacit_error_code(model->party);
+}
+
+tacit_status tacit_model_save(tacit_model *model, int recipient, const char *path) {
+    return model_save_standardized(model, recipient, path, NULL, 0);
+}
+
+tacit_status model_check_save(tacit_model *model, int recipient, const char *path) {
+    if (!model || !model->party) {
+        return TACIT_INVALID;
+    }
+    save_job job;
+    begin_job(&job, model, recipient, path);
+    end_job(&job);
+    return tacit_error_code(model->party);
+}

@@ -1,0 +1,110 @@
+/* Puts (x - mean) / deviation in front of an input. */
+#include <math.h>
+#include <string.h>
+
+#include "src/onnx/saving.h"
+
+enum { MEAN, DEVIATION, CENTERED, STANDARDIZED, PARTS };
+
+static bool starts_with(const char *name, const char *prefix) {
+    return strncmp(or_empty(name), prefix, strlen(prefix)) == 0;
+}
+
+static bool prefix_is_used(const File__Graph *graph, const char *prefix) {
+    bool used = false;
+    for (size_t i = 0; i < graph->n_input; i++) {
+        used |= starts_with(graph->input[i]->name, prefix);
+    }
+    for (size_t i = 0; i < graph->n_initializer; i++) {
+        used |= starts_with(graph->initializer[i]->name, prefix);
+    }
+    for (size_t i = 0; i < graph->n_node; i++) {
+        for (size_t j = 0; j < graph->node[i]->n_output; j++) {
+            used |= starts_with(graph->node[i]->output[j], prefix);
+        }
+    }
+    return used;
+}
+
+static bool choose_names(model_file *file, const char *input, char *names[PARTS]) {
+    static const char *const parts[PARTS] = {"mean", "deviation", "centered", "result"};
+    const char *prefix = arena_format(&file->memory, "standardize/%s/", input);
+    for (size_t serial = 2; prefix && prefix_is_used(file->model->graph, prefix); serial++) {
+        prefix = arena_format(&file->memory, "standardize_%zu/%s/", serial, input);
+    }
+    for (int part = 0; prefix && part < PARTS; part++) {
+        names[part] = arena_format(&file->memory, "%s%s", prefix, parts[part]);
+    }
+    return prefix && !error_failed(file->memory.error);
+}
+
+static File__Node *reading_instead(model_file *file, const File__Node *node, const char *old,
+                                   char *new) {
+    File__Node *copy = ARENA_NEW(&file->memory, File__Node, 1);
+    char **inputs = ARENA_NEW(&file->memory, char *, node->n_input);
+    if (!copy || !inputs) {
+        return NULL;
+    }
+    for (size_t i = 0; i < node->n_input; i++) {
+        inputs[i] = strcmp(node->input[i], old) == 0 ? new : node->input[i];
+    }
+    *copy = *node;
+    copy->input = inputs;
+    return copy;
+}
+
+static bool step_fits(const model_port *port, const model_standardizer *step) {
+    tacit_shape shape = step->shape;
+    bool fits = port && type_is_real(port->type) && step->mean && step->deviation &&
+                shape_valid(&shape) && (!port->has_shape || shape.rank <= port->shape.rank);
+    for (int64_t i = 1; fits && port->has_shape && i <= shape.rank; i++) {
+        int64_t given = shape.dims[shape.rank - i];
+        int64_t declared = port->shape.dims[port->shape.rank - i];
+        fits = given == 1 || declared < 0 || given == declared;
+    }
+    for (size_t i = 0; fits && i < shape_size(shape); i++) {
+        fits = isfinite(step->mean[i]) && isfinite(step->deviation[i]) && step->deviation[i] > 0;
+    }
+    return fits;
+}
+
+static File__Node *constant_of(model_file *file, const char *name, onnx_type type,
+                               tacit_shape shape, const double *values) {
+    return compose_constant(file, compose_tensor(file, name, type, shape, (const number *)values));
+}
+
+bool model_standardize(const tacit_model *model, const model_standardizer *step, model_file *file) {
+    const model_port *port = model_input(model, step->input);
+    if (!step_fits(port, step)) {
+        return error_set(file->memory.error, TACIT_INVALID,
+                         "the means and deviations do not fit a real input of the model");
+    }
+    const File__Graph *old = file->model->graph;
+    File__Model *whole = ARENA_NEW(&file->memory, File__Model, 1);
+    File__Graph *graph = ARENA_NEW(&file->memory, File__Graph, 1);
+    File__Node **nodes = ARENA_NEW(&file->memory, File__Node *, old->n_node + PARTS);
+    char *names[PARTS] = {0};
+    if (!whole || !graph || !nodes || !choose_names(file, port->name, names)) {
+        return false;
+    }
+    *graph = *old;
+    graph->node = nodes;
+    graph->n_node = 0;
+    *whole = *file->model;
+    whole->graph = graph;
+    file->model = whole;
+    File__Node *added[PARTS] = {
+        constant_of(file, names[MEAN], port->type, step->shape, step->mean),
+        constant_of(file, names[DEVIATION], port->type, step->shape, step->deviation),
+        compose_step(file, "Sub", port->name, names[MEAN], names[CENTERED]),
+        compose_step(file, "Div", names[CENTERED], names[DEVIATION], names[STANDARDIZED]),
+    };
+    bool ok = true;
+    for (int part = 0; ok && part < PARTS; part++) {
+        ok = compose_append(graph, added[part]);
+    }
+    for (size_t i = 0; ok && i < old->n_node; i++) {
+        ok = compose_append(graph, reading_instead(file, old->node[i], port->name, names[STANDARDIZED]));
+    }
+    return ok;
+}
