@@ -44,6 +44,9 @@ static bool read_constant(const Arch__Constant *given, operand *value) {
         return false;
     }
     value->type = given->type;
+    if (given->wide && !type_is_real(value->type)) {
+        return false;
+    }
     size_t count = given->weight_name ? 0 : shape_size(value->shape);
     bool real = type_is_real(value->type);
     if (given->n_reals != (real ? count : 0) || given->n_integers != (real ? 0 : count)) {
@@ -160,8 +163,8 @@ bool architecture_read(tacit_model *model, const void *bytes, size_t size) {
     model->inputs = read_ports(model, described->inputs, described->n_inputs);
     model->outputs = read_ports(model, described->outputs, described->n_outputs);
     model->parameters = ARENA_NEW(&model->memory, size_t, described->n_constants);
-    return model->values && model->parameters && model->inputs && model->outputs && read_constants(model) &&
-           find_constant_steps(model);
+    return model->values && model->parameters && model->inputs && model->outputs &&
+           read_constants(model) && find_constant_steps(model);
 }
 
 port_text model_port_shape_text(const model_port *port) {

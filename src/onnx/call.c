@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/onnx/weights.h"
 #include "src/tensor/runtime.h"
 #include "tacit/ops.h"
 
@@ -131,4 +132,16 @@ bool call_common_shape(const call *c, tacit_shape a, tacit_shape b, tacit_shape 
 
 tacit_tensor tensor_magnitude(tacit_tensor x) {
     return tacit_add(tacit_relu(x), tacit_relu(tacit_neg(x)));
+}
+
+tacit_tensor tensor_times_digits(tacit_tensor x, const operand *digits) {
+    if (!x.party) {
+        return x;
+    }
+    tacit_tensor step = tacit_scalar(x.party, weight_digit_step(x.party));
+    tacit_tensor y = tacit_mul(x, operand_tensor(x.party, digits[FACTOR_DIGITS - 1]));
+    for (int i = FACTOR_DIGITS - 1; i-- > 0;) {
+        y = tacit_add(tacit_mul(x, operand_tensor(x.party, digits[i])), tacit_mul(y, step));
+    }
+    return y;
 }

@@ -69,6 +69,9 @@ bool call_common_shape(const call *c, tacit_shape a, tacit_shape b, tacit_shape 
 /* |x|, with PyTorch's gradient of 0 at 0. */
 tacit_tensor tensor_magnitude(tacit_tensor x);
 
+/* x times a factor that is given as its FACTOR_DIGITS digits. */
+tacit_tensor tensor_times_digits(tacit_tensor x, const operand *digits);
+
 /* Layout changes, in place, on either kind of operand. Arguments must be in range. */
 
 tacit_tensor operand_tensor(tacit_party *party, operand x);

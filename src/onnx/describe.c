@@ -74,9 +74,12 @@ static bool add_weight(describer *work, graph_value *value, const char *reader, 
     }
     weight_claim(value->weight);
     work->result->summary.secret_values += count;
+    constant->has_wide = constant->wide = value->weight->wide;
     constant->has_role = changes;
     constant->role = value->role;
-    constant->weight_name = changes ? (char *)value->name : arena_format(work->graph->memory, "%.140s:%zu", reader, input);
+    constant->weight_name = changes
+                                ? (char *)value->name
+                                : arena_format(work->graph->memory, "%.140s:%zu", reader, input);
     return constant->weight_name != NULL;
 }
 
@@ -197,7 +200,8 @@ static bool count_operators(const model_graph *graph, arena *lasting, model_summ
 }
 
 bool graph_describe(model_graph *graph, arena *lasting, model_description *description) {
-    *description = (model_description){.summary.opset = graph->described.opset};
+    *description = (model_description){
+        .summary = {.opset = graph->described.opset, .in_training_mode = graph->in_training_mode}};
     describer work = {.graph = graph, .lasting = lasting, .result = description};
     if (!number_constants(&work) || !number_the_rest(graph) ||
         !count_operators(graph, lasting, &description->summary)) {

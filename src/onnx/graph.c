@@ -354,6 +354,11 @@ static bool read_node(model_graph *graph, graph_node *node) {
         }
     }
     bool knowable = is_knowable(node);
+    bool behind_layer = node->op->is_layer;
+    for (size_t i = 0; i < source->n_input; i++) {
+        behind_layer |=
+            node->inputs[i] && node->inputs[i]->behind_layer && reads_values(node->op, i);
+    }
     for (size_t i = 0; i < source->n_output; i++) {
         const char *name = source->output[i];
         graph_value *value = name[0] ? define_value(graph, name) : new_value(graph, name);
@@ -362,6 +367,7 @@ static bool read_node(model_graph *graph, graph_node *node) {
         }
         value->producer = node;
         value->knowable = knowable;
+        value->behind_layer = behind_layer;
         value->refused_by = i > 0 && node->op->refused_output ? node : NULL;
         node->outputs[i] = value;
     }
@@ -395,6 +401,15 @@ bool graph_set_weight(model_graph *graph, graph_node *node, size_t index, weight
     }
     node->inputs[index] = new_value(graph, recipe.source ? recipe.source->name : "");
     return make_weight(graph, node->inputs[index], recipe);
+}
+
+bool graph_set_digits(model_graph *graph, graph_node *node, size_t first, weight_recipe factor) {
+    bool ok = true;
+    factor.wide = true;
+    for (factor.digit = 1; ok && factor.digit <= FACTOR_DIGITS; factor.digit++) {
+        ok = graph_set_weight(graph, node, first++, factor);
+    }
+    return ok;
 }
 
 bool graph_set_stored(model_graph *graph, graph_node *node, size_t index, stored_tensor *tensor) {

@@ -20,6 +20,7 @@ typedef struct graph_value {
     int32_t public_number;        /* in the architecture, as a public constant; or -1 */
     int32_t number;               /* in the architecture, otherwise; or -1 */
     bool knowable;                /* it comes from stored tensors and shapes alone */
+    bool behind_layer;            /* a convolution or a matrix product comes before it */
 
     /* For a trainable model. */
     bool is_initializer;
@@ -39,7 +40,7 @@ struct graph_node {
     graph_value **inputs; /* NULL where left out; there is room for all that `op` can take */
     graph_value **outputs;
     bool removed;
-    bool leaves_file; /* the saved model does not have it */
+    bool leaves_file;          /* the saved model does not have it */
     const char *public_reason; /* NULL unless it is shape arithmetic */
 };
 
@@ -48,9 +49,10 @@ typedef struct model_graph {
     arena *memory;
     mpc_error *error;
     bool trainable;
+    bool in_training_mode;
     const char *torch_signature; /* NULL unless PyTorch's default exporter left its notes */
-    Arch__Model described; /* the opset and ports; graph_describe adds the rest */
-    graph_value *named;    /* every value that the file names, sorted by name */
+    Arch__Model described;       /* the opset and ports; graph_describe adds the rest */
+    graph_value *named;          /* every value that the file names, sorted by name */
     size_t named_count;
     graph_node *nodes; /* in an order in which they can run */
     size_t node_count;
@@ -86,7 +88,9 @@ bool graph_describe(model_graph *graph, arena *lasting, model_description *descr
 graph_value *graph_input(const graph_node *node, size_t index);
 /* Makes an input a new weight. */
 bool graph_set_weight(model_graph *graph, graph_node *node, size_t index, weight_recipe recipe);
-/* The same, for a tensor that may be NULL after a failure. */
+/* Makes the inputs from `first` on the digits of a factor. */
+bool graph_set_digits(model_graph *graph, graph_node *node, size_t first, weight_recipe factor);
+/* As graph_set_weight, for a tensor that may be NULL after a failure. */
 bool graph_set_stored(model_graph *graph, graph_node *node, size_t index, stored_tensor *tensor);
 /* Removes a node whose output is its first input. */
 void graph_pass_through(graph_node *node);

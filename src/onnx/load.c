@@ -20,7 +20,8 @@ static bool enter_weights(tacit_model *model, int owner, model_file *file,
     for (size_t i = 0; i < described->n_constants && tacit_ok(model->party); i++) {
         const char *name = described->constants[i]->weight_name;
         operand *value = model_constant(model, i);
-        weight_recipe outline = {.type = value->type, .shape = value->shape};
+        weight_recipe outline = {
+            .type = value->type, .shape = value->shape, .wide = described->constants[i]->wide};
         if (name) {
             value->tensor =
                 weight_enter(model->party, name, owner, file, recipes ? recipes[i] : &outline);
@@ -44,7 +45,8 @@ static bool record_constants(tacit_model *model) {
         return false;
     }
     for (size_t i = 0; i < model->value_count; i++) {
-        bool saved = model->trainable && i >= described->n_inputs && i - described->n_inputs < described->n_constants;
+        bool saved = model->trainable && i >= described->n_inputs &&
+                     i - described->n_inputs < described->n_constants;
         if ((model->kept[i] || saved) && !model->values[i].numbers) {
             tensor_keep_for_good(model->values[i].tensor);
         }
@@ -83,6 +85,9 @@ static void load_as_owner(tacit_model *model, const char *path, int owner) {
     }
     if (model->has_summary && architecture_read(model, description.bytes, description.size)) {
         instantiate(model, owner, file, description.recipes);
+        model->summary.coarse_weights = file->coarse_weights;
+        model->summary.first_coarse_weight =
+            arena_format(&model->memory, "%s", or_empty(file->first_coarse_weight));
     }
     model->loaded = model->loaded && (!model->trainable || remember_path(model));
     model->loaded &=

@@ -69,6 +69,10 @@ typedef struct {
     uint64_t secret_values; /* how many numbers enter the computation as secret weights */
     const model_public_tensor *public_tensors;
     size_t public_tensor_count;
+    bool in_training_mode; /* some batch norm or dropout is */
+    /* Matrices and kernels so small that even their largest value keeps under 7 bits. */
+    size_t coarse_weights;
+    const char *first_coarse_weight;
 } model_summary;
 
 /* NULL where this process did not read the file, and for a model that failed to load. */
@@ -77,15 +81,15 @@ const model_summary *model_summarize(const tacit_model *model);
 /* Every party calls this before training, and all fail if tacit_model_save could not write. */
 TACIT_MUST_CHECK tacit_status model_check_save(tacit_model *model, int recipient, const char *path);
 
-/* The model was trained on (x - mean) / deviation, for one of its real inputs. */
+/* The model was trained on (x - mean) * factor, for one of its real inputs. Both tensors must
+ * broadcast to that input without changing its shape. */
 typedef struct {
     size_t input;
-    tacit_shape shape; /* of both arrays; it must broadcast to the input, as a row's shape does */
-    const double *mean;
-    const double *deviation;
+    tacit_tensor mean;
+    tacit_tensor factor; /* the reciprocal of the deviation */
 } model_standardizer;
 /* As tacit_model_save, with those steps put in front, so that the saved model takes raw inputs.
- * Only the recipient reads `steps`. */
+ * Their tensors are opened to the recipient only. */
 TACIT_MUST_CHECK tacit_status model_save_standardized(tacit_model *model, int recipient,
                                                       const char *path,
                                                       const model_standardizer *steps,

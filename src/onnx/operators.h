@@ -25,7 +25,7 @@ typedef struct {
     bool owner_only; /* it is not announced */
 } attribute_rule;
 
-enum { MOST_ATTRIBUTES = 8, MOST_FIXED_INPUTS = 5, ANY_NUMBER = 1 << 16 };
+enum { MOST_ATTRIBUTES = 8, MOST_FIXED_INPUTS = 6, ANY_NUMBER = 1 << 16 };
 
 struct call;
 struct model_graph;
@@ -43,6 +43,7 @@ typedef struct {
     bool public_if_knowable; /* those inputs may also be secret, if they come from the data */
     bool in_clear;           /* it can compute public values while recording */
     bool rearranges;         /* its result holds only values of its first input */
+    bool is_layer;           /* a convolution or a matrix product */
     bool compares;           /* no gradient flows through it */
     bool follows_mode;       /* it may act differently in every pass */
     bool last_gives_form;    /* it reads only the type or shape of its last input */
@@ -62,9 +63,9 @@ static inline bool reads_values(const onnx_operator *op, size_t input) {
 }
 
 /* The files in ops/ each hold a part of the table, which ends at a row with no name. */
-extern const onnx_operator arithmetic_operators[], constant_operators[], function_operators[], indexing_operators[],
-    linear_operators[], mode_operators[], normalization_operators[], reduction_operators[], shape_operators[],
-    window_operators[];
+extern const onnx_operator arithmetic_operators[], constant_operators[], function_operators[],
+    indexing_operators[], linear_operators[], mode_operators[], normalization_operators[],
+    reduction_operators[], shape_operators[], window_operators[];
 
 /* NULL past the end. */
 const onnx_operator *operator_at(size_t index);

@@ -23,8 +23,10 @@ bool parting_begin(model_graph *graph) {
         count_mention(graph, source->output[i]->name);
     }
     /* A read makes at most two copies: one for its origin, and one for its role. */
-    File__Tensor **stored = ARENA_NEW(graph->memory, File__Tensor *, source->n_initializer + 2 * reads);
-    File__ValueInfo **inputs = ARENA_NEW(graph->memory, File__ValueInfo *, source->n_input + 2 * reads);
+    File__Tensor **stored =
+        ARENA_NEW(graph->memory, File__Tensor *, source->n_initializer + 2 * reads);
+    File__ValueInfo **inputs =
+        ARENA_NEW(graph->memory, File__ValueInfo *, source->n_input + 2 * reads);
     if (!stored || !inputs) {
         return false;
     }

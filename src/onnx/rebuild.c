@@ -92,8 +92,9 @@ static File__ValueInfo **rebuild_ports(model_file *file, Arch__Port **ports, siz
 
 static File__Tensor *constant_tensor(const rebuilder *work, size_t index) {
     const operand *value = model_constant(work->model, index);
-    File__Tensor *tensor = compose_tensor(work->file, work->names[work->described->n_inputs + index],
-                                          value->type, value->shape, work->values[index]);
+    File__Tensor *tensor =
+        compose_tensor(work->file, work->names[work->described->n_inputs + index], value->type,
+                       value->shape, work->values[index]);
     if (tensor && !value->numbers) {
         tensor->n_external_data = 1;
     }
@@ -146,8 +147,8 @@ static bool restore_fill(const rebuilder *work, const Arch__Node *given, File__N
         return node_fail(work->file->memory.error, given, TACIT_BAD_FILE,
                          "its value must be one stored number");
     }
-    File__Attribute *fill =
-        compose_attribute(work->file, node, "value", as_tensor ? ATTRIBUTE_TENSOR : ATTRIBUTE_FLOAT);
+    File__Attribute *fill = compose_attribute(work->file, node, "value",
+                                              as_tensor ? ATTRIBUTE_TENSOR : ATTRIBUTE_FLOAT);
     if (!fill) {
         return false;
     }
@@ -187,8 +188,9 @@ static bool name_output(const rebuilder *work, size_t index) {
     for (size_t i = 0; i < index; i++) {
         named |= strcmp(work->described->outputs[i]->name, port->name) == 0;
     }
-    return named || compose_append(work->graph, compose_step(work->file, "Identity",
-                                                             work->names[port->value], NULL, port->name));
+    return named ||
+           compose_append(work->graph, compose_step(work->file, "Identity",
+                                                    work->names[port->value], NULL, port->name));
 }
 
 static bool rebuild_graph(rebuilder *work) {

@@ -12,8 +12,10 @@ typedef struct {
     bool writes;       /* this process does */
     bool has_original; /* and it writes the owner's own file */
     model_target target;
-    model_file result; /* it may share parts with the model's file */
-    number **values;   /* of each constant that is opened, where `writes` */
+    model_file result;       /* it may share parts with the model's file */
+    number **values;         /* of each constant that is opened, where `writes` */
+    tacit_opening *openings; /* each standardizer's two, then the constants */
+    size_t opening_count;
 } save_job;
 
 static bool recipient_knows_constants(const save_job *job) {
@@ -44,11 +46,12 @@ static bool begin_job(save_job *job, tacit_model *model, int recipient, const ch
     }
     if (recipient < TACIT_ALL || recipient >= tacit_parties(party)) {
         return error_set(error, TACIT_INVALID,
-                         "the model's recipient is party %d, but the parties are 0 to %d", recipient,
-                         tacit_parties(party) - 1);
+                         "the model's recipient is party %d, but the parties are 0 to %d",
+                         recipient, tacit_parties(party) - 1);
     }
     job->writes = recipient == TACIT_ALL || tacit_acts_for(party, recipient);
-    job->has_original = model->recipes && (recipient_knows_constants(job) || recipient == TACIT_ALL);
+    job->has_original =
+        model->recipes && (recipient_knows_constants(job) || recipient == TACIT_ALL);
     if (tacit_ok(party) && job->writes) {
         target_open(&job->target, model, path, needs_data_file(job));
     }
@@ -61,31 +64,42 @@ static void end_job(save_job *job) {
     file_close(&job->result);
 }
 
-static bool open_weights(save_job *job) {
+static number *add_opening(save_job *job, tacit_tensor x) {
+    size_t count = tacit_count(x);
+    number *values = job->writes ? ARENA_NEW(&job->result.memory, number, count) : NULL;
+    job->openings[job->opening_count++] =
+        (tacit_opening){x, job->recipient, (double *)values, count};
+    return values;
+}
+
+static bool open_weights(save_job *job, const model_standardizer *steps, size_t step_count) {
     const Arch__Model *described = job->model->described;
     arena *memory = &job->result.memory;
-    tacit_opening *openings = ARENA_NEW(memory, tacit_opening, described->n_constants);
+    job->openings = ARENA_NEW(memory, tacit_opening, 2 * step_count + described->n_constants);
     job->values = ARENA_NEW(memory, number *, described->n_constants);
-    size_t count = 0;
-    for (size_t i = 0; openings && job->values && i < described->n_constants; i++) {
+    if (!job->openings || !job->values) {
+        return false;
+    }
+    for (size_t i = 0; i < step_count && standardizer_check(job->model, &steps[i]); i++) {
+        add_opening(job, steps[i].mean);
+        add_opening(job, steps[i].factor);
+    }
+    for (size_t i = 0; i < described->n_constants; i++) {
         const operand *value = model_constant(job->model, i);
         bool fixed = described->constants[i]->role == ARCH__ROLE__FIXED;
-        if (value->numbers || (fixed && recipient_knows_constants(job))) {
-            continue;
+        if (!value->numbers && !(fixed && recipient_knows_constants(job))) {
+            job->values[i] = add_opening(job, value->tensor);
         }
-        size_t size = shape_size(value->shape);
-        job->values[i] = job->writes ? ARENA_NEW(memory, number, size) : NULL;
-        openings[count++] =
-            (tacit_opening){value->tensor, job->recipient, (double *)job->values[i], size};
     }
-    return tacit_ok(job->model->party) && (count == 0 || tacit_open_many(openings, count) == TACIT_OK);
+    return job->opening_count ? tacit_open_many(job->openings, job->opening_count) == TACIT_OK
+                              : tacit_ok(job->model->party);
 }
 
 /* A value that training left as it entered, as in a frozen layer, keeps all its bits. */
 static bool update_tensor(save_job *job, const stored_tensor *tensor, number *values) {
     model_file *file = &job->model->file;
     number *old = stored_read_all(file, tensor, &job->result.memory);
-    double rounding = weight_reciprocal_step(job->model->party) / 32;
+    double rounding = weight_digit_step(job->model->party) / 32;
     for (size_t i = 0; old && i < tensor->count; i++) {
         if (fabs(values[i].real - (float)old[i].real) <= rounding) {
             values[i] = old[i];
@@ -127,10 +141,10 @@ tacit_status model_save_standardized(tacit_model *model, int recipient, const ch
         return TACIT_INVALID;
     }
     save_job job;
-    bool opened = begin_job(&job, model, recipient, path) && open_weights(&job);
+    bool opened = begin_job(&job, model, recipient, path) && open_weights(&job, steps, step_count);
     bool ok = opened && job.writes && (job.has_original ? update_original(&job) : rebuild(&job));
     for (size_t i = 0; ok && i < step_count; i++) {
-        ok = model_standardize(model, &steps[i], &job.result);
+        ok = model_standardize(model, &steps[i], &job.openings[2 * i], &job.result);
     }
     if (ok) {
         target_write(&job.target, &job.result);

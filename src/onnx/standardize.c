@@ -1,8 +1,8 @@
 /* Puts (x - mean) / deviation in front of an input. */
-#include <math.h>
 #include <string.h>
 
 #include "src/onnx/saving.h"
+#include "src/tensor/runtime.h"
 
 enum { MEAN, DEVIATION, CENTERED, STANDARDIZED, PARTS };
 
@@ -53,32 +53,43 @@ static File__Node *reading_instead(model_file *file, const File__Node *node, con
     return copy;
 }
 
-static bool step_fits(const model_port *port, const model_standardizer *step) {
-    tacit_shape shape = step->shape;
-    bool fits = port && type_is_real(port->type) && step->mean && step->deviation &&
-                shape_valid(&shape) && (!port->has_shape || shape.rank <= port->shape.rank);
+static bool fits_input(const model_port *port, tacit_shape shape) {
+    bool fits = !port->has_shape || shape.rank <= port->shape.rank;
     for (int64_t i = 1; fits && port->has_shape && i <= shape.rank; i++) {
         int64_t given = shape.dims[shape.rank - i];
         int64_t declared = port->shape.dims[port->shape.rank - i];
         fits = given == 1 || declared < 0 || given == declared;
     }
-    for (size_t i = 0; fits && i < shape_size(shape); i++) {
-        fits = isfinite(step->mean[i]) && isfinite(step->deviation[i]) && step->deviation[i] > 0;
-    }
     return fits;
 }
 
-static File__Node *constant_of(model_file *file, const char *name, onnx_type type,
-                               tacit_shape shape, const double *values) {
-    return compose_constant(file, compose_tensor(file, name, type, shape, (const number *)values));
+bool standardizer_check(const tacit_model *model, const model_standardizer *step) {
+    const model_port *port = model_input(model, step->input);
+    return (port && type_is_real(port->type) && step->mean.party == model->party &&
+            step->factor.party == model->party && fits_input(port, tacit_shape_of(step->mean)) &&
+            fits_input(port, tacit_shape_of(step->factor))) ||
+           error_set(party_error(model->party), TACIT_INVALID,
+                     "the means and deviations do not fit a real input of the model");
 }
 
-bool model_standardize(const tacit_model *model, const model_standardizer *step, model_file *file) {
-    const model_port *port = model_input(model, step->input);
-    if (!step_fits(port, step)) {
-        return error_set(file->memory.error, TACIT_INVALID,
-                         "the means and deviations do not fit a real input of the model");
+/* Tacit runs a stored divisor with far more bits than a stored factor. */
+static void invert(const tacit_opening *factors, onnx_type type) {
+    double vast = type == ONNX_FLOAT16 ? 65504 : 0x1p100;
+    for (size_t i = 0; i < factors->count; i++) {
+        factors->values[i] = factors->values[i] == 0 ? vast : 1 / factors->values[i];
     }
+}
+
+static File__Node *constant_of(model_file *file, const char *name, onnx_type type,
+                               const tacit_opening *opened) {
+    return compose_constant(file, compose_tensor(file, name, type, tacit_shape_of(opened->tensor),
+                                                 (const number *)opened->values));
+}
+
+bool model_standardize(const tacit_model *model, const model_standardizer *step,
+                       const tacit_opening opened[2], model_file *file) {
+    const model_port *port = model_input(model, step->input);
+    invert(&opened[1], port->type);
     const File__Graph *old = file->model->graph;
     File__Model *whole = ARENA_NEW(&file->memory, File__Model, 1);
     File__Graph *graph = ARENA_NEW(&file->memory, File__Graph, 1);
@@ -94,8 +105,8 @@ bool model_standardize(const tacit_model *model, const model_standardizer *step,
     whole->graph = graph;
     file->model = whole;
     File__Node *added[PARTS] = {
-        constant_of(file, names[MEAN], port->type, step->shape, step->mean),
-        constant_of(file, names[DEVIATION], port->type, step->shape, step->deviation),
+        constant_of(file, names[MEAN], port->type, &opened[0]),
+        constant_of(file, names[DEVIATION], port->type, &opened[1]),
         compose_step(file, "Sub", port->name, names[MEAN], names[CENTERED]),
         compose_step(file, "Div", names[CENTERED], names[DEVIATION], names[STANDARDIZED]),
     };
@@ -104,7 +115,8 @@ bool model_standardize(const tacit_model *model, const model_standardizer *step,
         ok = compose_append(graph, added[part]);
     }
     for (size_t i = 0; ok && i < old->n_node; i++) {
-        ok = compose_append(graph, reading_instead(file, old->node[i], port->name, names[STANDARDIZED]));
+        ok = compose_append(graph,
+                            reading_instead(file, old->node[i], port->name, names[STANDARDIZED]));
     }
     return ok;
 }

@@ -51,19 +51,16 @@ typedef struct {
 } quoted_call;
 
 static bool read_call(model_graph *graph, const graph_node *node, quoted_call *call) {
-    *call = (quoted_call){.text = find_note(graph, node->source->metadata_props,
-                                            node->source->n_metadata_props, "pkg.torch.onnx.fx_node")};
+    *call =
+        (quoted_call){.text = find_note(graph, node->source->metadata_props,
+                                        node->source->n_metadata_props, "pkg.torch.onnx.fx_node")};
     call->text = or_empty(call->text);
     for (const char *at = call->text; call->count < MOST_QUOTED && (at = strstr(at, "%p_"));) {
         at++;
-        call->parameters[call->count++] = arena_format(graph->memory, "%.*s", (int)strcspn(at, ",)]} "), at);
+        call->parameters[call->count++] =
+            arena_format(graph->memory, "%.*s", (int)strcspn(at, ",)]} "), at);
     }
     return !error_failed(graph->error);
-}
-
-static bool is_product(const graph_node *node) {
-    return node_is(node, "Conv") || node_is(node, "ConvTranspose") || node_is(node, "Gemm") ||
-           node_is(node, "MatMul");
 }
 
 static const char *origin_of(const graph_node *node, size_t input, const quoted_call *call) {
@@ -95,7 +92,7 @@ static const char *origin_of(const graph_node *node, size_t input, const quoted_
     }
     /* The optimiser made it, from what is no longer known. */
     bool from_buffer = strstr(call->text, "%b_") || strstr(call->text, "%c_");
-    return is_product(node) && !from_buffer ? parameter_origin : constant_origin;
+    return node->op->is_layer && !from_buffer ? parameter_origin : constant_origin;
 }
 
 /* The signature has lines such as "p_fc_weight: PARAMETER target='fc.weight'". */
@@ -135,7 +132,7 @@ bool torch_notes_apply(model_graph *graph, graph_node *node) {
         return false;
     }
     if (strstr(call.text, "batch_norm_legit_functional.") &&
-        (is_product(node) || node_is(node, "BatchNormalization")) &&
+        (node->op->is_layer || node_is(node, "BatchNormalization")) &&
         !node_integer(&node->described, "training_mode", 0)) {
         return node_fail(graph->error, &node->described, TACIT_UNSUPPORTED,
                          "PyTorch's default exporter took this batch norm out of training mode; "

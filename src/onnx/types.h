@@ -31,4 +31,13 @@ static inline size_t shape_size(tacit_shape shape) {
     return (size_t)shape_count(&shape);
 }
 
+/* The shape in which one value for each channel broadcasts to [batch, channels, ...]. */
+static inline tacit_shape shape_per_channel(tacit_shape shape) {
+    tacit_shape column = {.rank = shape.rank - 1};
+    for (int64_t i = 0; i < column.rank; i++) {
+        column.dims[i] = i == 0 ? shape.dims[1] : 1;
+    }
+    return column;
+}
+
 #endif

@@ -11,6 +11,7 @@ typedef struct {
     const weight_recipe *recipe;
     double limit;
     double step;
+    double largest;           /* of the values so far */
     number *norm[NORM_PARTS]; /* with the slope in place of the scale */
 } maker;
 
@@ -19,8 +20,8 @@ weight_recipe weight_as_stored(stored_tensor *source) {
         .type = source->type, .shape = source->shape, .source = source, .factor = 1};
 }
 
-/* 2^-F, since the limit is 2^(62 - 2F). */
-double weight_reciprocal_step(const tacit_party *party) {
+/* The limit is 2^(62 - 2F). */
+double weight_digit_step(const tacit_party *party) {
     return ldexp(sqrt(party_input_limit(party)), -31);
 }
 
@@ -50,6 +51,14 @@ static bool refuse(const maker *work, const stored_tensor *tensor, size_t index,
                              tensor->name, fault);
 }
 
+/* A folded weight is rounded by up to step / 32, and the statistics tell how large the values are
+ * that multiply that error. The 4 stands for a layer's weights being well below 1. */
+static bool is_too_coarse(const maker *work, size_t channel) {
+    double size = hypot(work->norm[NORM_MEAN][channel].real,
+                        sqrt(fabs(work->norm[NORM_VARIANCE][channel].real)));
+    return !work->recipe->digit && 4 * size * work->step / 32 > fmax(0x1p-6, 128 * work->step);
+}
+
 static bool read_norm(maker *work, arena *scratch) {
     const batch_norm *norm = work->recipe->norm;
     for (int part = 0; part < NORM_PARTS; part++) {
@@ -68,6 +77,16 @@ static bool read_norm(maker *work, arena *scratch) {
         if (!(variance > 0)) {
             return refuse(work, norm->parts[NORM_VARIANCE], i, "is not a positive variance");
         }
+        if (is_too_coarse(work, i)) {
+            return error_set_private(
+                work->file->memory.error, TACIT_OUT_OF_RANGE, "the model needs more fraction bits",
+                "%s: element %zu of '%s' and '%s' shows a batch norm of values so large that its "
+                "result would be inexact; standardise the inputs before the first layer, or use "
+                "more "
+                "fraction bits",
+                work->file->path, i, norm->parts[NORM_MEAN]->name,
+                norm->parts[NORM_VARIANCE]->name);
+        }
         work->norm[NORM_SCALE][i].real /= sqrt(variance);
     }
     return true;
@@ -79,12 +98,7 @@ static double apply_formula(const maker *work, size_t index, double x) {
         return x;
     }
     if (!recipe->norm) {
-        double reciprocal = 1 / x;
-        if (!(fabs(reciprocal) < work->limit)) {
-            return INFINITY;
-        }
-        double rounded = (float)(round(reciprocal / work->step) * work->step);
-        return recipe->formula == WEIGHT_RECIPROCAL ? rounded : (reciprocal - rounded) / work->step;
+        return 1 / x;
     }
     channel_layout layout = recipe->channels;
     size_t channel =
@@ -94,6 +108,15 @@ static double apply_formula(const maker *work, size_t index, double x) {
         return x * slope;
     }
     return (x - work->norm[NORM_MEAN][channel].real) * slope + work->norm[NORM_BIAS][channel].real;
+}
+
+static double digit_of(const maker *work, double value) {
+    double digit = value;
+    for (int i = 0; i < work->recipe->digit; i++) {
+        digit = round(value / work->step) * work->step;
+        value = (value - digit) / work->step;
+    }
+    return digit;
 }
 
 /* The runtime checks the size of a weight, but cannot tell how a derived one came to be. */
@@ -124,12 +147,13 @@ static bool read_source(const maker *work, size_t first, size_t count, number *c
     return true;
 }
 
-/* Floats, int64s or bools, as the weight's type is held. */
+/* Floats, doubles, int64s or bools, as the weight's type is held. */
 static void *make_values(maker *work, arena *scratch) {
     const weight_recipe *recipe = work->recipe;
     tacit_type held = onnx_type_held_as(recipe->type);
     size_t total = shape_size(recipe->shape);
-    size_t width = held == TACIT_REAL      ? sizeof(float)
+    size_t width = recipe->wide            ? sizeof(double)
+                   : held == TACIT_REAL    ? sizeof(float)
                    : held == TACIT_INTEGER ? sizeof(int64_t)
                                            : sizeof(bool);
     void *values = arena_take(scratch, total, width);
@@ -148,7 +172,10 @@ static void *make_values(maker *work, arena *scratch) {
             if (!check_value(work, first + i, stored, value)) {
                 return NULL;
             }
-            if (held == TACIT_REAL) {
+            work->largest = fmax(work->largest, fabs(value));
+            if (recipe->wide) {
+                ((double *)values)[first + i] = digit_of(work, value);
+            } else if (held == TACIT_REAL) {
                 ((float *)values)[first + i] = (float)value;
             } else if (held == TACIT_INTEGER) {
                 ((int64_t *)values)[first + i] = chunk[i].integer;
@@ -160,6 +187,15 @@ static void *make_values(maker *work, arena *scratch) {
     return values;
 }
 
+static void note_if_coarse(const maker *work) {
+    const weight_recipe *recipe = work->recipe;
+    bool coarse = !recipe->wide && recipe->source && recipe->shape.rank > 1 && work->largest > 0 &&
+                  type_is_real(recipe->type) && work->largest < 4 * work->step;
+    if (coarse && work->file->coarse_weights++ == 0) {
+        work->file->first_coarse_weight = recipe->source->name;
+    }
+}
+
 tacit_tensor weight_enter(tacit_party *party, const char *name, int owner, model_file *file,
                           const weight_recipe *recipe) {
     arena scratch = {.error = party_error(party), .allowance = SIZE_MAX};
@@ -168,15 +204,17 @@ tacit_tensor weight_enter(tacit_party *party, const char *name, int owner, model
         maker work = {.file = file,
                       .recipe = recipe,
                       .limit = party_input_limit(party),
-                      .step = weight_reciprocal_step(party)};
+                      .step = weight_digit_step(party)};
         values = make_values(&work, &scratch);
+        note_if_coarse(&work);
         if (!file->kept) {
             release_claims(recipe);
         }
     }
     tacit_type held = onnx_type_held_as(recipe->type);
     tacit_tensor weight =
-        held == TACIT_REAL      ? tacit_weight(party, name, owner, recipe->shape, values)
+        recipe->wide            ? tacit_input(party, name, owner, recipe->shape, values)
+        : held == TACIT_REAL    ? tacit_weight(party, name, owner, recipe->shape, values)
         : held == TACIT_INTEGER ? tacit_input_integer(party, name, owner, recipe->shape, values)
                                 : tacit_input_boolean(party, name, owner, recipe->shape, values);
     arena_empty(&scratch);

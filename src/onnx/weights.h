@@ -21,12 +21,15 @@ typedef struct {
 
 /* With x the source's element times `factor`: */
 typedef enum {
-    WEIGHT_PLAIN,           /* x */
-    WEIGHT_NORM_FACTOR,     /* x, or 1 without a source, times the batch norm's slope */
-    WEIGHT_NORM_TERM,       /* the batch norm of x, or of 0 without a source */
-    WEIGHT_RECIPROCAL,      /* 1 / x, to a multiple of weight_reciprocal_step */
-    WEIGHT_RECIPROCAL_REST, /* what that leaves of 1 / x, in such steps */
+    WEIGHT_PLAIN,       /* x */
+    WEIGHT_NORM_FACTOR, /* x, or 1 without a source, times the batch norm's slope */
+    WEIGHT_NORM_TERM,   /* the batch norm of x, or of 0 without a source */
+    WEIGHT_RECIPROCAL,  /* 1 / x */
 } weight_formula;
+
+/* A secret factor of unknown size, for raw data, has no scale that suits it. So it enters as digits
+ * of F bits each: it is the first + step * (the second + step * the third). */
+enum { FACTOR_DIGITS = 3 };
 
 typedef struct {
     weight_formula formula;
@@ -36,10 +39,13 @@ typedef struct {
     double factor;
     const batch_norm *norm;
     channel_layout channels;
+    bool wide; /* it enters as an input does, with fewer fraction bits and more range */
+    int digit; /* from 1, or 0 for the whole value */
 } weight_recipe;
 
 weight_recipe weight_as_stored(stored_tensor *source);
-double weight_reciprocal_step(const tacit_party *party);
+/* 2^-F */
+double weight_digit_step(const tacit_party *party);
 
 /* Keeps the tensors that the recipe reads until weight_enter is done with them. */
 void weight_claim(const weight_recipe *recipe);

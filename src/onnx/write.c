@@ -12,12 +12,13 @@ enum { PAGE_BYTES = 4096, LEAST_ALIGNED_BYTES = 1 << 20 };
 
 static bool refuse_to_replace(mpc_error *error, const char *path, const char *what) {
     return error_set_private(error, TACIT_INVALID, "the model's file cannot be written",
-                             "%s: saving the model there would replace %s; choose another name", path,
-                             what);
+                             "%s: saving the model there would replace %s; choose another name",
+                             path, what);
 }
 
 /* Only a model that is saved over itself may replace its own data. */
-static bool spares_original(const model_target *target, const tacit_model *model, const char *path) {
+static bool spares_original(const model_target *target, const tacit_model *model,
+                            const char *path) {
     mpc_error *error = party_error(model->party);
     const char *data_path = target->data_path;
     if (data_path && output_would_replace(data_path, path)) {
@@ -57,7 +58,8 @@ bool target_open(model_target *target, const tacit_model *model, const char *pat
         target->data_path = NULL;
         return error_no_memory(error);
     }
-    target->data = spares_original(target, model, path) ? output_open(target->data_path, error) : NULL;
+    target->data =
+        spares_original(target, model, path) ? output_open(target->data_path, error) : NULL;
     return target->data != NULL;
 }
 
@@ -105,7 +107,8 @@ static bool write_packed(const model_target *target, model_file *file) {
         return error_set(error, TACIT_UNSUPPORTED, "the model does not fit one ONNX file of 2 GiB");
     }
     uint8_t *bytes = ARENA_NEW(&file->memory, uint8_t, size);
-    return bytes && output_write(target->model, bytes, file__model__pack(file->model, bytes), error);
+    return bytes &&
+           output_write(target->model, bytes, file__model__pack(file->model, bytes), error);
 }
 
 /* The tensors change only while they are written, since the model may be saved again. */
@@ -127,7 +130,8 @@ bool target_write(const model_target *target, model_file *file) {
         File__Tensor *tensor = file_next_tensor(graph, &at);
         before[i] = *tensor;
         tensor->n_external_data = 0;
-        ok = ok && (!before[i].n_external_data || !target->data || move_out(target, file, tensor, &size));
+        ok = ok &&
+             (!before[i].n_external_data || !target->data || move_out(target, file, tensor, &size));
     }
     ok = ok && write_packed(target, file);
     at = (tensor_cursor){0};

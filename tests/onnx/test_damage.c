@@ -129,7 +129,7 @@ Test(damage, flipped_bytes_in_an_announcement) {
         model_file file;
         model_graph graph;
         model_description description = {0};
-        cr_assert(file_open(&file, t->path.text, &t->error) && graph_read(&graph, &file) &&
+        cr_assert(file_open(&file, t->path.text, &t->error) && graph_read(&graph, &file, false) &&
                   graph_settle(&graph) && graph_describe(&graph, &file.memory, &description));
         ProtobufCBinaryData whole = {description.size, description.bytes};
         cr_assert(accepts_announcement(t, whole.data, whole.len));

@@ -139,42 +139,40 @@ static bool record_greater(call *c) {
     return record_binary(c, GREATER, tacit_gt);
 }
 
+static bool refuse_secret_integers(const call *c) {
+    return CALL_UNSUPPORTED(c,
+                            "it needs public integers, and a stored number is public only if the "
+                            "result is read as a shape, an axis or an index; here it meets data");
+}
+
 static bool record_mod(call *c) {
     operand a = call_input(c, 0);
     operand b = call_input(c, 1);
     if (!a.numbers || !b.numbers || type_is_real(a.type) || type_is_real(b.type)) {
-        return CALL_UNSUPPORTED(c, "it is supported only on integers that come from shapes");
+        return refuse_secret_integers(c);
     }
     return compute_in_clear(c, MOD, a, b);
 }
 
-/* A stored divisor is secret, so its owner enters the reciprocal. That comes in two parts: alone,
- * the reciprocal of a large divisor would have few significant bits in fixed point. */
+/* A stored divisor is secret, so its owner enters the reciprocal. */
 static bool fold_div(model_graph *graph, graph_node *node) {
     const weight_recipe *divisor = node->inputs[1]->weight;
     if (!divisor || !type_is_real(divisor->type)) {
         return true;
     }
     weight_recipe reciprocal = *divisor;
-    weight_recipe rest = *divisor;
     reciprocal.formula = WEIGHT_RECIPROCAL;
-    rest.formula = WEIGHT_RECIPROCAL_REST;
-    return graph_set_weight(graph, node, 1, reciprocal) && graph_set_weight(graph, node, 2, rest);
+    return graph_set_digits(graph, node, 1, reciprocal);
 }
 
 static bool multiply_by_reciprocal(call *c) {
-    tacit_shape shape = call_input(c, 0).shape;
-    operand reciprocal = call_input(c, 1);
-    operand rest = call_input(c, 2);
-    if (!call_require_reals(c) || !align_by_axis(c, shape, &reciprocal) ||
-        !align_by_axis(c, shape, &rest)) {
-        return false;
+    operand digits[FACTOR_DIGITS];
+    bool ok = call_require_reals(c);
+    for (size_t i = 0; ok && i < FACTOR_DIGITS; i++) {
+        digits[i] = call_input(c, 1 + i);
+        ok = align_by_axis(c, call_input(c, 0).shape, &digits[i]);
     }
-    tacit_tensor x = call_tensor(c, 0);
-    tacit_tensor step = tacit_scalar(c->party, weight_reciprocal_step(c->party));
-    tacit_tensor correction = tacit_mul(tacit_mul(x, operand_tensor(c->party, rest)), step);
-    return call_return(c,
-                       tacit_add(tacit_mul(x, operand_tensor(c->party, reciprocal)), correction));
+    return ok && call_return(c, tensor_times_digits(call_tensor(c, 0), digits));
 }
 
 static bool record_div(call *c) {
@@ -182,9 +180,8 @@ static bool record_div(call *c) {
         return multiply_by_reciprocal(c);
     }
     operand a = call_input(c, 0);
-    bool public_divisor = call_input(c, 1).numbers != NULL;
-    if (!type_is_real(a.type) && !(a.numbers && public_divisor)) {
-        return CALL_UNSUPPORTED(c, "integer division is supported only in shape arithmetic");
+    if (!type_is_real(a.type) && !(a.numbers && call_input(c, 1).numbers)) {
+        return refuse_secret_integers(c);
     }
     return record_binary(c, DIV, tacit_div);
 }
@@ -335,10 +332,11 @@ const onnx_operator arithmetic_operators[] = {
      .attributes = {{"min", ATTRIBUTE_FLOAT, .last_opset = 10},
                     {"max", ATTRIBUTE_FLOAT, .last_opset = 10}},
      .record = record_clip},
-    {"Div", 2, 2, .added_inputs = 1, .in_clear = true, OPSET_6_BROADCAST, .fold = fold_div,
-     .record = record_div},
+    {"Div", 2, 2, .added_inputs = FACTOR_DIGITS - 1, .in_clear = true, OPSET_6_BROADCAST,
+     .fold = fold_div, .record = record_div},
     {"Equal", 2, 2, .in_clear = true, .compares = true, OPSET_6_BROADCAST, .record = record_equal},
-    {"Greater", 2, 2, .in_clear = true, .compares = true, OPSET_6_BROADCAST, .record = record_greater},
+    {"Greater", 2, 2, .in_clear = true, .compares = true, OPSET_6_BROADCAST,
+     .record = record_greater},
     {"Less", 2, 2, .in_clear = true, .compares = true, OPSET_6_BROADCAST, .record = record_less},
     {"Mod", 2, 2, .in_clear = true, .attributes = {{"fmod", .kind = ATTRIBUTE_INT}},
      .record = record_mod},

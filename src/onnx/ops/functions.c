@@ -97,14 +97,12 @@ static bool weigh_targets(call *c, tacit_tensor *weights) {
     expected.dims[1] = 1;
     if (shape.rank < 2 || target.shape.rank != shape.rank - 1 ||
         target.shape.dims[0] != shape.dims[0] || onnx_type_held_as(target.type) != TACIT_INTEGER ||
-        memcmp(target.shape.dims + 1, shape.dims + 2, (size_t)(shape.rank - 2) * sizeof(int64_t)) != 0) {
+        memcmp(target.shape.dims + 1, shape.dims + 2, (size_t)(shape.rank - 2) * sizeof(int64_t)) !=
+            0) {
         return CALL_INVALID(c, "it needs one integer target for each set of scores in %s",
                             shape_to_text(shape).text);
     }
-    tacit_shape column = {.rank = shape.rank - 1};
-    for (int64_t i = 0; i < column.rank; i++) {
-        column.dims[i] = i == 0 ? shape.dims[1] : 1;
-    }
+    tacit_shape column = shape_per_channel(shape);
     operand classes = {.type = ONNX_INT64};
     number *indices = operand_new_numbers(c, &classes, column);
     if (!indices) {
@@ -115,7 +113,8 @@ static bool weigh_targets(call *c, tacit_tensor *weights) {
     for (int64_t i = 0; i < shape.dims[1]; i++) {
         indices[i].integer = i == ignored ? -1 : i;
     }
-    *weights = tacit_eq(tacit_reshape(call_tensor(c, 1), expected), operand_tensor(c->party, classes));
+    *weights =
+        tacit_eq(tacit_reshape(call_tensor(c, 1), expected), operand_tensor(c->party, classes));
     if (call_has_input(c, 2)) {
         *weights = tacit_mul(*weights, tacit_reshape(call_tensor(c, 2), column));
     }

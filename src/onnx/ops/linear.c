@@ -70,13 +70,13 @@ static bool record_matmul(call *c) {
 }
 
 const onnx_operator linear_operators[] = {
-    {"Gemm", 2, 3,
+    {"Gemm", 2, 3, .is_layer = true,
      .attributes = {{"alpha", .kind = ATTRIBUTE_FLOAT},
                     {"beta", .kind = ATTRIBUTE_FLOAT},
                     {"transA", .kind = ATTRIBUTE_INT},
                     {"transB", .kind = ATTRIBUTE_INT},
                     {"broadcast", ATTRIBUTE_INT, .last_opset = 6}},
      .fold = fold_gemm, .record = record_gemm},
-    {"MatMul", 2, 2, .record = record_matmul},
+    {"MatMul", 2, 2, .is_layer = true, .record = record_matmul},
     {0},
 };

@@ -29,6 +29,7 @@ static bool prepare_dropout(model_graph *graph, graph_node *node) {
         }
     }
     if (training.integer) {
+        graph->in_training_mode = true;
         node->described.n_inputs = node->source->n_input = node->inputs[1] ? 2 : 1;
     } else {
         graph_pass_through(node);
@@ -77,6 +78,7 @@ static bool prepare_batch_norm(model_graph *graph, graph_node *node) {
         training |= node->source->output[i][0] != '\0';
     }
     if (training) {
+        graph->in_training_mode = true;
         move_training_mode(node);
     }
     return check_old_mode(graph, node) &&
@@ -148,6 +150,14 @@ static weight_recipe per_channel(const batch_norm *norm, weight_formula formula,
                            .channels = {1, norm->channels, norm->channels}};
 }
 
+/* Raw data may be of any size, so the mean goes first and the slope keeps all its digits. */
+static bool fold_for_raw_data(model_graph *graph, graph_node *node, const batch_norm *norm) {
+    weight_recipe mean = weight_as_stored(norm->parts[NORM_MEAN]);
+    mean.wide = true;
+    return graph_set_weight(graph, node, 1, mean) &&
+           graph_set_digits(graph, node, 3, per_channel(norm, WEIGHT_NORM_FACTOR, NULL));
+}
+
 /* Folded weights are new values, so other readers of the stored ones are unaffected. */
 static bool fold_batch_norm(model_graph *graph, graph_node *node) {
     batch_norm *norm = ARENA_NEW(graph->memory, batch_norm, 1);
@@ -156,6 +166,9 @@ static bool fold_batch_norm(model_graph *graph, graph_node *node) {
         return norm != NULL;
     }
     node->described.n_attributes = 0;
+    if (!node->inputs[0]->behind_layer) {
+        return fold_for_raw_data(graph, node, norm);
+    }
     graph_node *layer = node->inputs[0]->readers == 1 ? node->inputs[0]->producer : NULL;
     const weight_recipe *kernel = layer ? real_weight(graph_input(layer, 1)) : NULL;
     const weight_recipe *bias = layer ? real_weight(graph_input(layer, 2)) : NULL;
@@ -177,27 +190,31 @@ static bool fold_batch_norm(model_graph *graph, graph_node *node) {
            graph_set_weight(graph, layer, 2, per_channel(norm, WEIGHT_NORM_TERM, bias));
 }
 
-/* Once folded, it takes a slope and an offset for each channel. */
+/* Once folded, it takes a slope and an offset; or a mean, an offset and a slope's digits. */
 static bool record_folded_batch_norm(call *c) {
-    operand x = call_input(c, 0);
-    operand slope = call_input(c, 1);
-    operand offset = call_input(c, 2);
-    if (x.shape.rank < 2 || !shape_equal(&slope.shape, &TACIT_SHAPE(x.shape.dims[1]))) {
-        return CALL_INVALID(c, "parameters of shape %s do not fit an input of shape %s",
-                            shape_to_text(slope.shape).text, shape_to_text(x.shape).text);
+    tacit_shape shape = call_input(c, 0).shape;
+    tacit_shape column = shape_per_channel(shape);
+    operand parts[2 + FACTOR_DIGITS] = {0};
+    for (size_t i = 0; i + 1 < c->node->n_inputs; i++) {
+        parts[i] = call_input(c, 1 + i);
+        if (shape.rank < 2 || !shape_equal(&parts[i].shape, &TACIT_SHAPE(shape.dims[1]))) {
+            return CALL_INVALID(c, "parameters of shape %s do not fit an input of shape %s",
+                                shape_to_text(parts[i].shape).text, shape_to_text(shape).text);
+        }
+        if (!operand_reshape(c, &parts[i], column)) {
+            return false;
+        }
     }
-    tacit_shape column = {.rank = x.shape.rank - 1};
-    for (int64_t i = 0; i < column.rank; i++) {
-        column.dims[i] = i == 0 ? x.shape.dims[1] : 1;
-    }
-    return call_require_reals(c) && operand_reshape(c, &slope, column) &&
-           operand_reshape(c, &offset, column) &&
-           call_return(c, tacit_add(tacit_mul(call_tensor(c, 0), operand_tensor(c->party, slope)),
-                                    operand_tensor(c->party, offset)));
+    tacit_tensor x = call_tensor(c, 0);
+    tacit_tensor first = operand_tensor(c->party, parts[0]);
+    tacit_tensor y = call_has_input(c, 3) ? tensor_times_digits(tacit_sub(x, first), parts + 2)
+                                          : tacit_mul(x, first);
+    return call_require_reals(c) &&
+           call_return(c, tacit_add(y, operand_tensor(c->party, parts[1])));
 }
 
 static bool record_batch_norm(call *c) {
-    if (c->node->n_inputs == 3) {
+    if (c->node->n_inputs != 1 + NORM_PARTS) {
         return record_folded_batch_norm(c);
     }
     bool training = node_integer(c->node, "training_mode", 0) && !c->evaluating;
@@ -205,15 +222,16 @@ static bool record_batch_norm(call *c) {
     /* ONNX's momentum is the share that stays, and PyTorch's the share that moves. */
     double momentum = 1 - node_real(c->node, "momentum", 0.9F);
     return call_require_reals(c) &&
-           call_return(c, tacit_batch_norm(call_tensor(c, 0),
-                                           running ? call_tensor(c, 3) : TACIT_NONE,
-                                           running ? call_tensor(c, 4) : TACIT_NONE,
-                                           call_tensor(c, 1), call_tensor(c, 2), training, momentum,
-                                           node_real(c->node, "epsilon", 1e-5F)));
+           call_return(c,
+                       tacit_batch_norm(call_tensor(c, 0), running ? call_tensor(c, 3) : TACIT_NONE,
+                                        running ? call_tensor(c, 4) : TACIT_NONE, call_tensor(c, 1),
+                                        call_tensor(c, 2), training, momentum,
+                                        node_real(c->node, "epsilon", 1e-5F)));
 }
 
 const onnx_operator mode_operators[] = {
-    {"BatchNormalization", 3, 5, .refused_output = "statistics", .follows_mode = true,
+    {"BatchNormalization", 3, 5, .added_inputs = 1, .refused_output = "statistics",
+     .follows_mode = true,
      .attributes = {{"epsilon", .kind = ATTRIBUTE_FLOAT},
                     {"momentum", .kind = ATTRIBUTE_FLOAT},
                     {"training_mode", .kind = ATTRIBUTE_INT},

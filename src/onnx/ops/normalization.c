@@ -18,7 +18,8 @@ static bool record_layer_norm(call *c) {
         return false;
     }
     /* ONNX lets the scale and the bias broadcast in any way, which PyTorch does not. */
-    tacit_tensor y = tacit_layer_norm(call_tensor(c, 0), axis, TACIT_NONE, TACIT_NONE, epsilon_of(c));
+    tacit_tensor y =
+        tacit_layer_norm(call_tensor(c, 0), axis, TACIT_NONE, TACIT_NONE, epsilon_of(c));
     y = tacit_mul(y, call_tensor(c, 1));
     return call_return(c, call_has_input(c, 2) ? tacit_add(y, call_tensor(c, 2)) : y) &&
            (shape_equal(&c->outputs[0].shape, &shape) ||
@@ -38,9 +39,9 @@ static bool return_group_norm(call *c, int64_t groups, bool per_group) {
              operand_broadcast(c, part, TACIT_SHAPE(groups, shape.dims[1] / groups)) &&
              operand_reshape(c, part, TACIT_SHAPE(shape.dims[1]));
     }
-    return ok && call_return(c, tacit_group_norm(call_tensor(c, 0), groups,
-                                                 operand_tensor(c->party, affine[0]),
-                                                 operand_tensor(c->party, affine[1]), epsilon_of(c)));
+    return ok && call_return(c, tacit_group_norm(
+                                    call_tensor(c, 0), groups, operand_tensor(c->party, affine[0]),
+                                    operand_tensor(c->party, affine[1]), epsilon_of(c)));
 }
 
 /* Before opset 21 it has one scale and one bias for each group. */

@@ -70,8 +70,8 @@ static bool record_reduce_prod(call *c) {
     }
     bool keep_dims = node_integer(c->node, "keepdims", 1);
     c->outputs[0].type = x.type;
-    number *product =
-        operand_new_numbers(c, c->outputs, keep_dims && x.shape.rank ? TACIT_SHAPE(1) : TACIT_SCALAR);
+    number *product = operand_new_numbers(
+        c, c->outputs, keep_dims && x.shape.rank ? TACIT_SHAPE(1) : TACIT_SCALAR);
     if (!product) {
         return false;
     }

@@ -150,9 +150,10 @@ static bool record_expand(call *c) {
 }
 
 const onnx_operator shape_operators[] = {
-    {"Expand", 2, 2, .rearranges = true, .public_inputs = {NULL, "shape"}, .in_clear = true, .record = record_expand},
-    {"Flatten", 1, 1, .rearranges = true, .in_clear = true, .attributes = {{"axis", .kind = ATTRIBUTE_INT}},
-     .record = record_flatten},
+    {"Expand", 2, 2, .rearranges = true, .public_inputs = {NULL, "shape"}, .in_clear = true,
+     .record = record_expand},
+    {"Flatten", 1, 1, .rearranges = true, .in_clear = true,
+     .attributes = {{"axis", .kind = ATTRIBUTE_INT}}, .record = record_flatten},
     {"Reshape", 2, 2, .rearranges = true, .public_inputs = {NULL, "shape"}, .in_clear = true,
      .attributes = {{"allowzero", .kind = ATTRIBUTE_INT}}, .record = record_reshape},
     {"Shape", 1, 1, .in_clear = true, .last_gives_form = true,
@@ -161,8 +162,8 @@ const onnx_operator shape_operators[] = {
     {"Size", 1, 1, .in_clear = true, .last_gives_form = true, .record = record_size},
     {"Squeeze", 1, 2, .rearranges = true, .public_inputs = {NULL, "axes"}, .in_clear = true,
      .attributes = {{"axes", ATTRIBUTE_INTS, .last_opset = 12}}, .record = record_squeeze},
-    {"Transpose", 1, 1, .rearranges = true, .in_clear = true, .attributes = {{"perm", .kind = ATTRIBUTE_INTS}},
-     .record = record_transpose},
+    {"Transpose", 1, 1, .rearranges = true, .in_clear = true,
+     .attributes = {{"perm", .kind = ATTRIBUTE_INTS}}, .record = record_transpose},
     {"Unsqueeze", 1, 2, .rearranges = true, .public_inputs = {NULL, "axes"}, .in_clear = true,
      .attributes = {{"axes", ATTRIBUTE_INTS, .last_opset = 12}}, .record = record_unsqueeze},
     {0},
