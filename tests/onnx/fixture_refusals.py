@@ -15,7 +15,7 @@ def single(name, op, *inputs, opset=18, shape=(1, 2, 4, 4), **attributes):
 
 def unsupported():
     g = Graph("three_operators")
-    h = g.node("Softmax", g.node("Sigmoid", g.node("Relu", g.node("Sigmoid", g.input(2)))))
+    h = g.node("StringNormalizer", g.node("NonZero", g.node("Relu", g.node("NonZero", g.input(2)))))
     g.result("Relu", h, domain="com.example")
     g.save("refused")
 
@@ -31,9 +31,8 @@ def unsupported():
     single("future_opset", "Relu", opset=99)
     single("unknown_attribute", "Relu", alpha=0.1)
     single("retired_attribute", "Add", ones, axis=1, broadcast=1)
-    single("training_batch_norm", "BatchNormalization", *[ones] * 4, training_mode=1)
     single("training_statistics", "BatchNormalization", *[ones] * 4, opset=9, outputs=5)
-    single("training_dropout", "Dropout", np.float32(0.5), np.bool_(True))
+    single("whole_dropout", "Dropout", np.float32(1), np.bool_(True))
     single("training_by_default", "Dropout", opset=6)
     single("dropout_mask", "Dropout", outputs=2)
     single("pool_indices", "MaxPool", kernel_shape=[2, 2], outputs=2)
@@ -43,7 +42,7 @@ def unsupported():
     single("same_and_dilated", "MaxPool", dilations=[2, 1], **same)
     single("same_and_skipping", "AveragePool", strides=[1, 4], **same)
     single("vast_pool", "AveragePool", kernel_shape=[1, 2**24], pads=[0, 2**23, 0, 2**23])
-    single("computed_divisor", "Div", "x")
+    single("computed_exponent", "Pow", "x")
     single("rounding_cast", "Cast", to=TensorProto.INT64)
     single("complex_weight", "Add", np.complex64([1]))
 
@@ -51,9 +50,14 @@ def unsupported():
     g.result("Reshape", g.input(2, 2), g.input(value=np.int64([4])))
     g.save("refused")
 
-    g = Graph("indices_from_data")
+    g = Graph("axes_from_data")
     x = g.input(2, 2)
-    g.result("Gather", x, g.node("Add", g.node("ArgMax", x), [0]))
+    g.result("ReduceSum", x, g.node("Gather", [0, 1], g.node("ArgMax", x)))
+    g.save("refused")
+
+    g = Graph("secret_modulus")
+    x = g.input(2, 2)
+    g.result("Mul", x, g.node("Cast", g.node("Mod", g.node("Shape", x), [2]), to=1))
     g.save("refused")
 
     g = Graph("narrow_arithmetic")
@@ -69,6 +73,11 @@ def bad_weights():
     single("zero_divisor", "Div", np.float32([1, 1, 1, 0]))
     single("negative_variance", "BatchNormalization", ones, ones, ones, -ones)
     single("huge_once_folded", "BatchNormalization", ones * 1e8, ones, ones, ones * 0)
+
+    g = Graph("coarse_once_folded")
+    layer = g.node("Gemm", g.input(2, 2), g.random(2, 2))
+    g.result("BatchNormalization", layer, ones, ones, ones * 7e4, ones * 4e9)
+    g.save("refused")
 
 
 def malformed():

@@ -12,15 +12,14 @@ static const struct {
     tacit_status status;
     const char *message;
 } refusals[] = {
-    {"three_operators", TACIT_UNSUPPORTED, ": Relu (of the domain com.example), Sigmoid, Softmax;"},
+    {"three_operators", TACIT_UNSUPPORTED, ": NonZero, Relu (of the domain com.example), StringNormalizer;"},
     {"nested_graphs", TACIT_UNSUPPORTED, "not supported: If;"},
     {"old_opset", TACIT_UNSUPPORTED, "opset 5"},
     {"future_opset", TACIT_UNSUPPORTED, "opset 99"},
     {"unknown_attribute", TACIT_UNSUPPORTED, "Relu 'relu0': the attribute 'alpha'"},
     {"retired_attribute", TACIT_UNSUPPORTED, "'axis' is not supported in opset 18"},
-    {"training_batch_norm", TACIT_UNSUPPORTED, "training_mode"},
-    {"training_statistics", TACIT_UNSUPPORTED, "training_mode"},
-    {"training_dropout", TACIT_UNSUPPORTED, "Dropout 'dropout0': training_mode"},
+    {"training_statistics", TACIT_UNSUPPORTED, "its statistics output"},
+    {"whole_dropout", TACIT_INVALID, "Dropout 'dropout0': its ratio must be"},
     {"training_by_default", TACIT_UNSUPPORTED, "training_mode"},
     {"dropout_mask", TACIT_UNSUPPORTED, "its mask output"},
     {"pool_indices", TACIT_UNSUPPORTED, "MaxPool 'maxpool0': the model uses its indices output"},
@@ -29,11 +28,12 @@ static const struct {
     {"same_and_dilated", TACIT_UNSUPPORTED, "runtimes disagree on auto_pad"},
     {"same_and_skipping", TACIT_UNSUPPORTED, "runtimes disagree on auto_pad"},
     {"vast_pool", TACIT_UNSUPPORTED, "padding can be at most 1024"},
-    {"computed_divisor", TACIT_UNSUPPORTED, "its divisor must be stored"},
+    {"computed_exponent", TACIT_UNSUPPORTED, "the exponent of Pow 'pow0' must be stored"},
+    {"secret_modulus", TACIT_UNSUPPORTED, "a stored number is public only if"},
     {"rounding_cast", TACIT_UNSUPPORTED, "from float32 to int64"},
     {"complex_weight", TACIT_UNSUPPORTED, "element type 14"},
     {"shape_from_input", TACIT_UNSUPPORTED, "cannot come from the input 'y'"},
-    {"indices_from_data", TACIT_UNSUPPORTED, "cannot come from ArgMax 'argmax0'"},
+    {"axes_from_data", TACIT_UNSUPPORTED, "cannot come from ArgMax 'argmax0'"},
     {"narrow_arithmetic", TACIT_UNSUPPORTED, "uint8 wraps around"},
 
     {"nan_weight", TACIT_OUT_OF_RANGE, "element 2 of the tensor 'w0' is NaN or infinite"},
@@ -41,6 +41,7 @@ static const struct {
     {"huge_weight", TACIT_OUT_OF_RANGE, "weight 'add0:1' is too large at [1]"},
     {"zero_divisor", TACIT_OUT_OF_RANGE, "element 3 of the tensor 'w0' is a divisor too close"},
     {"negative_variance", TACIT_OUT_OF_RANGE, "'w3' is not a positive variance"},
+    {"coarse_once_folded", TACIT_OUT_OF_RANGE, "standardise the inputs before the first layer"},
     {"huge_once_folded", TACIT_OUT_OF_RANGE, "once batch norm is folded in"},
 
     {"undefined_value", TACIT_BAD_FILE, "'nowhere' is read, but nothing"},
@@ -103,7 +104,7 @@ static void expect_all_stop(const char *name, const char *at_owner, const char *
 }
 
 Test(refusals, every_party_hears_of_every_unsupported_operator) {
-    expect_all_stop("three_operators", "Sigmoid, Softmax", "Sigmoid, Softmax");
+    expect_all_stop("three_operators", "NonZero, Relu", "NonZero, Relu");
 }
 
 Test(refusals, peers_hear_of_a_bad_weight_but_not_which) {

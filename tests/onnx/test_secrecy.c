@@ -11,6 +11,7 @@ TestSuite(secrecy, .fini = remove_scratch_folder, .timeout = 60);
 
 typedef struct {
     path_text path;
+    bool trainable;
     ProtobufCBinaryData heard;
 } eavesdropping;
 
@@ -18,22 +19,22 @@ typedef struct {
 static void load_and_listen(tacit_party *party, void *context) {
     eavesdropping *e = context;
     if (tacit_rank(party) == 0) {
-        tacit_model_load(party, e->path.text, 0);
+        (e->trainable ? tacit_model_load_trainable : tacit_model_load)(party, e->path.text, 0);
     } else {
         party_announce(party, 0, "the model", (void **)&e->heard.data, &e->heard.len);
     }
 }
 
-static ProtobufCBinaryData announcement(const char *name) {
-    eavesdropping e = {.path = path_of(FIXTURES "/%s.onnx", name)};
+static ProtobufCBinaryData announcement(const char *name, bool trainable) {
+    eavesdropping e = {.path = path_of(FIXTURES "/%s.onnx", name), .trainable = trainable};
     run_parties_ok(2, NULL, load_and_listen, &e);
     cr_assert_gt(e.heard.len, 100);
     return e.heard;
 }
 
-static void expect_alike(const char *first, const char *second) {
-    ProtobufCBinaryData a = announcement(first);
-    ProtobufCBinaryData b = announcement(second);
+static void expect_alike(const char *first, const char *second, bool trainable) {
+    ProtobufCBinaryData a = announcement(first, trainable);
+    ProtobufCBinaryData b = announcement(second, trainable);
     cr_expect(a.len == b.len && memcmp(a.data, b.data, a.len) == 0);
     free(a.data);
     free(b.data);
@@ -41,11 +42,12 @@ static void expect_alike(const char *first, const char *second) {
 
 /* They differ in every weight, fill, epsilon, ratio, doc string and item of metadata. */
 Test(secrecy, models_of_one_structure_are_announced_alike) {
-    expect_alike("secrecy/first", "secrecy/second");
+    expect_alike("secrecy/first", "secrecy/second", false);
 }
 
 Test(secrecy, equal_weights_that_the_exporter_merged_are_announced_like_distinct_ones) {
-    expect_alike("secrecy/merged", "secrecy/distinct");
+    expect_alike("secrecy/merged", "secrecy/distinct", false);
+    expect_alike("secrecy/merged", "secrecy/distinct", true);
 }
 
 static bool holds(ProtobufCBinaryData bytes, const void *part, size_t size) {
@@ -80,7 +82,7 @@ static bool holds_value(ProtobufCBinaryData bytes, double value) {
 
 static void expect_no_secret_in_announcement(const char *name) {
     trial *t = trial_new(path_of(FIXTURES "/%s.onnx", name).text);
-    ProtobufCBinaryData heard = announcement(name);
+    ProtobufCBinaryData heard = announcement(name, false);
     ProtobufCBinaryData whole = trial_read_file(t, t->path.text);
     model_file file;
     cr_assert(file_open(&file, t->path.text, &t->error));

@@ -49,6 +49,17 @@ File__Model *trial_read_model(trial *t, const char *path) {
     return model;
 }
 
+const number *trial_stored(trial *t, const File__Model *model, const char *name) {
+    for (size_t i = 0; i < model->graph->n_initializer; i++) {
+        if (strcmp(or_empty(model->graph->initializer[i]->name), name) == 0) {
+            stored_tensor *tensor = stored_from_file(&t->scratch, model->graph->initializer[i], name);
+            cr_assert_not_null(tensor, "%s", t->error.message);
+            return stored_read_all(&t->scratch, tensor, &t->scratch.memory);
+        }
+    }
+    return NULL;
+}
+
 void write_file(const char *path, const void *bytes, size_t size) {
     FILE *stream = fopen(path, "wb");
     cr_assert_not_null(stream, "cannot create %s", path);
@@ -147,6 +158,15 @@ tacit_party *simulating_party(void) {
     tacit_party *party = NULL;
     cr_assert_eq(tacit_join(&party, TACIT_OPTIONS(.simulated_parties = 2, .threads = 1)), TACIT_OK);
     return party;
+}
+
+tacit_tensor parameter_named(const tacit_model *model, const char *name) {
+    for (size_t i = 0; i < tacit_model_parameter_count(model); i++) {
+        if (strcmp(tacit_model_parameter_name(model, i), name) == 0) {
+            return tacit_model_parameter(model, i);
+        }
+    }
+    return TACIT_NONE;
 }
 
 mpc_error trial_simulate(trial *t) {

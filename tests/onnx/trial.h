@@ -57,6 +57,8 @@ void trial_expect_right(const trial *t, double tolerance);
 
 ProtobufCBinaryData trial_read_file(trial *t, const char *path);
 File__Model *trial_read_model(trial *t, const char *path);
+/* The values of an initializer, or NULL if there is none of that name. */
+const number *trial_stored(trial *t, const File__Model *model, const char *name);
 void write_file(const char *path, const void *bytes, size_t size);
 void write_model(const char *path, const File__Model *model);
 
@@ -65,6 +67,8 @@ const char *scratch_folder(void);
 void remove_scratch_folder(void);
 
 tacit_party *simulating_party(void);
+/* TACIT_NONE if there is none of that name. */
+tacit_tensor parameter_named(const tacit_model *model, const char *name);
 void expect_message(const char *message, const char *part);
 
 #endif

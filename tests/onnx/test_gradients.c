@@ -1,0 +1,176 @@
+/* One step on shared data gives PyTorch's gradients, within 1% in norm for each parameter. */
+#include <criterion/criterion.h>
+#include <math.h>
+#include <string.h>
+
+#include "tests/onnx/trial.h"
+#include "tests/support/tensors.h"
+
+TestSuite(gradients, .fini = remove_scratch_folder, .timeout = 240);
+
+/* fixture_training.py has the same number and formulas. */
+enum { MOST_STORED = 4093 };
+
+typedef struct {
+    trial *t; /* its samples are the inputs, the labels and the expected results */
+    const File__Graph *values;
+    size_t input_count;
+    path_text saved;
+    size_t parameter_count;
+    double *gradients[MOST_SAMPLES]; /* by sample; NULL for anything but a parameter */
+    size_t counts[MOST_SAMPLES];
+} step;
+
+static void fill_in_large_weights(trial *t, const char *name) {
+    File__Model *model = trial_read_model(t, path_of(FIXTURES "/training/%s.onnx", name).text);
+    for (size_t i = 0; i < model->graph->n_initializer; i++) {
+        File__Tensor *tensor = model->graph->initializer[i];
+        if (tensor->n_dims == 2 && tensor->dims[0] * tensor->dims[1] > MOST_STORED) {
+            tensor->n_float_data = (size_t)(tensor->dims[0] * tensor->dims[1]);
+            tensor->float_data = ARENA_NEW(&t->scratch.memory, float, tensor->n_float_data);
+            uint64_t state = 1;
+            for (size_t j = 0; j < tensor->n_float_data; j++) {
+                tensor->float_data[j] = (float)((2 * next_uniform(&state) - 1) / 48);
+            }
+        }
+    }
+    write_model(t->path.text, model);
+}
+
+static step step_of_fixture(const char *name) {
+    trial *t = trial_new(path_of("%s/%s.onnx", scratch_folder(), name).text);
+    fill_in_large_weights(t, name);
+    step s = {.t = t, .saved = path_of("%s/saved.onnx", scratch_folder())};
+    s.values = trial_read_model(t, path_of(FIXTURES "/training/%s.values", name).text)->graph;
+    for (size_t i = 0; i < s.values->n_initializer; i++) {
+        cr_assert(trial_add_sample(t, s.values->initializer[i]));
+        s.input_count += !s.values->initializer[i]->name;
+    }
+    sample *images = &t->samples[0];
+    for (size_t i = 0; images->type == ONNX_UINT8 && i < shape_size(images->shape); i++) {
+        images->values[i].real = (float)images->values[i].integer / 255.0F;
+    }
+    images->type = ONNX_FLOAT;
+    return s;
+}
+
+/* The first party has half of the rows, and the last party the rest. */
+static tacit_tensor rows_of_two_owners(tacit_party *party, const sample *whole) {
+    sample half = *whole;
+    half.shape.dims[0] /= 2;
+    tacit_tensor parts[2] = {sample_input(party, 0, &half)};
+    half.values += shape_size(half.shape);
+    parts[1] = sample_input(party, tacit_parties(party) - 1, &half);
+    return tacit_concat(parts, 2, 0);
+}
+
+static void take_step(tacit_party *party, void *context) {
+    step *s = context;
+    tacit_model *model = tacit_model_load_trainable(party, s->t->path.text, 0);
+    /* Two parties take a later step, with shared weights; more take the first. */
+    for (size_t i = 0; tacit_parties(party) == 2 && i < tacit_model_parameter_count(model); i++) {
+        tacit_tensor weight = tacit_model_parameter(model, i);
+        tacit_assign(weight, tacit_add(weight, tacit_weight(party, "zero", 1, TACIT_SCALAR, &(float){0})));
+    }
+    tacit_tensor data[MOST_SAMPLES], logits;
+    for (size_t i = 0; i <= s->input_count; i++) {
+        data[i] = rows_of_two_owners(party, &s->t->samples[i]);
+    }
+    tacit_forward_many(model, data, s->input_count, &logits, 1);
+    tacit_backward(tacit_cross_entropy(logits, data[s->input_count]));
+    tacit_opening openings[MOST_SAMPLES];
+    size_t count = 0;
+    for (size_t i = s->input_count + 1; i < s->t->sample_count; i++) {
+        tacit_tensor weight = parameter_named(model, s->values->initializer[i]->name);
+        if (!weight.party) {
+            continue;
+        }
+        openings[count++] = (tacit_opening){tacit_grad(weight), 0, NULL, tacit_count(weight)};
+        if (tacit_acts_for(party, 0)) {
+            s->parameter_count = tacit_model_parameter_count(model);
+            s->counts[i] = tacit_count(weight);
+            openings[count - 1].values = s->gradients[i] =
+                ARENA_NEW(&s->t->scratch.memory, double, s->counts[i]);
+        }
+    }
+    if (tacit_open_many(openings, count) == TACIT_OK &&
+        tacit_model_save(model, 0, s->saved.text) != TACIT_OK) {
+        return;
+    }
+}
+
+static void sketch(double *values, size_t count) {
+    uint64_t state = 2;
+    for (size_t i = 0; count > MOST_STORED && i < count; i++) {
+        double term = next_uniform(&state) < 0.5 ? -values[i] : values[i];
+        values[i] = 0;
+        values[i % MOST_STORED] += term;
+    }
+}
+
+static double relative_error(const double *got, const sample *expected) {
+    double error = 0, norm = 0;
+    for (size_t i = 0; i < shape_size(expected->shape); i++) {
+        error += pow(got[i] - expected->values[i].real, 2);
+        norm += pow(expected->values[i].real, 2);
+    }
+    return sqrt(error / norm);
+}
+
+static void check(const char *name, int parties) {
+    step s = step_of_fixture(name);
+    run_parties_ok(parties, TACIT_OPTIONS(.frac_bits = 20, .threads = 1), take_step, &s);
+    const File__Model *saved = trial_read_model(s.t, s.saved.text);
+    size_t compared = 0;
+    double worst = 0;
+    for (size_t i = s.input_count + 1; i < s.t->sample_count; i++) {
+        const char *tensor = s.values->initializer[i]->name;
+        const number *stored = trial_stored(s.t, saved, tensor);
+        cr_assert_not_null(stored, "%s is saved without %s", name, tensor);
+        if (strstr(tensor, "running")) {
+            cr_expect_lt(relative_error(&stored->real, &s.t->samples[i]), 1e-4, "%s", tensor);
+            continue;
+        }
+        cr_assert_not_null(s.gradients[i], "%s has no parameter %s", name, tensor);
+        sketch(s.gradients[i], s.counts[i]);
+        double error = relative_error(s.gradients[i], &s.t->samples[i]);
+        cr_expect_lt(error, 0.01, "%s: the gradient of %s is %.3g off", name, tensor, error);
+        worst = fmax(worst, error);
+        compared++;
+    }
+    cr_expect_eq(s.parameter_count, compared, "%s has parameters that PyTorch does not", name);
+    cr_log_info("%s, %d parties: at worst %.4f%% off", name, parties, 100 * worst);
+    trial_free(s.t);
+}
+
+Test(gradients, small_cnn) {
+    check("small_cnn", 2);
+}
+
+Test(gradients, zero_bias_then_relu_on_a_zero_background) {
+    check("zero_bias", 2);
+    check("zero_bias", 3);
+    check("zero_bias", 5);
+}
+
+Test(gradients, depthwise_separable_block) {
+    check("separable", 2);
+    check("separable", 5);
+}
+
+Test(gradients, strided_dilated_grouped_and_transposed_convolutions) {
+    check("convolutions", 2);
+    check("convolutions", 3);
+}
+
+Test(gradients, residual_block_with_batch_norm) {
+    check("residual", 2);
+    check("residual", 3);
+    check("residual_opset_11", SIMULATED(2));
+}
+
+Test(gradients, tied_weights_stay_tied_and_merged_ones_are_parted) {
+    check("mixed_legacy", 2);
+    check("mixed_unoptimized", SIMULATED(2));
+    check("mixed_optimized", SIMULATED(2));
+}
