@@ -49,8 +49,9 @@ static bool uses_supported_operators(const File__Model *model) {
 static void run_case(const char *folder, bool store, tally *count) {
     trial *t = trial_new(path_of("%s/model.onnx", folder).text);
     File__Model *model = trial_read_model(t, t->path.text);
-    /* The bfloat16 cases label their samples uint16. */
-    if (!uses_supported_operators(model) || strstr(folder, "BFLOAT16")) {
+    /* The bfloat16 cases label their samples uint16, and dropout's expect NumPy's own mask. */
+    bool random = strstr(folder, "training_dropout") && !strstr(folder, "zero_ratio");
+    if (!uses_supported_operators(model) || strstr(folder, "BFLOAT16") || random) {
         trial_free(t);
         return;
     }
