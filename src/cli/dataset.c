@@ -66,12 +66,13 @@ static bool open_files(dataset *data, const file_arguments *inputs, const file_a
     if (data->fed.feed_count == 0 || (!from_files && !options->target)) {
         return error_set(party_error(party), TACIT_INVALID, "training needs inputs and labels");
     }
+    const name_list *classes = options->classes ? &data->labels.classes : NULL;
     table_request request = {.labels = from_files ? LABELS_NOWHERE : LABELS_IN_TARGET,
-                             .classes = options->classes ? &data->labels.classes : NULL};
+                             .classes = from_files ? NULL : classes};
     table_request for_labels = {.id = options->id,
                                 .ignored = &data->fed.ignored,
                                 .labels = LABELS_IN_VALUES,
-                                .classes = request.classes};
+                                .classes = classes};
     return labels_name_classes(&data->labels, party, options->classes) &&
            feeds_open_as(&data->fed, inputs, options, request) &&
            (from_files ? labels_open_files(&data->labels, party, labels, &for_labels)

@@ -121,3 +121,15 @@ tacit_tensor held_by(tacit_party *party, int owner, const double *values, size_t
     return owner == TACIT_SHARED ? shared_vector(party, values, count)
                                  : private_vector(party, owner, values, count);
 }
+
+mpc_cost cost_of(tacit_tensor y) {
+    mpc_cost before = party_own_cost(y.party);
+    if (tacit_eval(&y, 1) != TACIT_OK) {
+        return (mpc_cost){0};
+    }
+    mpc_cost after = party_own_cost(y.party);
+    mpc_cost cost = {after.rounds - before.rounds - 1, after.party_bytes - before.party_bytes,
+                     after.dealer_bytes - before.dealer_bytes, 0};
+    party_total_cost(y.party, &cost, 1);
+    return cost;
+}

@@ -3,6 +3,7 @@
 #ifndef TESTS_MATH_CATALOG_H
 #define TESTS_MATH_CATALOG_H
 
+#include "src/tensor/runtime.h"
 #include "tests/support/tensors.h"
 
 typedef struct {
@@ -29,5 +30,7 @@ double share_of_allowance(double result, double exact, int frac_bits, double abs
 void fill_inputs(double *values, size_t count, int scale, double limit, uint64_t seed);
 /* A vector that is public, private or TACIT_SHARED. */
 tacit_tensor held_by(tacit_party *party, int owner, const double *values, size_t count);
+/* Computes y. The round in which the parties agree on the run is not counted. */
+mpc_cost cost_of(tacit_tensor y);
 
 #endif

@@ -1,7 +1,15 @@
-sweep_sources = files('catalog.c', 'sweeps.c')
+sweeps_dep = declare_dependency(
+  link_with: static_library('sweeps', 'catalog.c', 'sweeps.c', dependencies: core_dep),
+  dependencies: parties_dep,
+)
+executable(
+  'sweep_functions',
+  '../../benchmarks/functions.c',
+  dependencies: [sweeps_dep, core_dep, criterion],
+)
 suites += {
   'math': {
-    'sources': [sweep_sources, files('test_accuracy.c')],
-    'dependencies': [parties_dep],
+    'sources': files('test_accuracy.c', 'test_cases.c', 'test_costs.c', 'test_gradients.c'),
+    'dependencies': [sweeps_dep],
   },
 }

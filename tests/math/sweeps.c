@@ -25,7 +25,8 @@ static sweep_data begin_sweep(sweep s) {
     return (sweep_data){s, room, room + s.count, room + 2 * s.count, room + 3 * s.count};
 }
 
-/* No public call makes inputs at any scale, so this enters words and then says who has them. */
+/* No public call makes inputs at any scale, so this enters public words and adds the owners' zeros.
+ */
 static tacit_tensor enter(tacit_party *party, sweep s, const double *values) {
     if (s.scale == s.frac_bits) {
         return held_by(party, s.owner, values, s.count);
@@ -80,7 +81,7 @@ worst_case sweep_quotients(tacit_party *party, sweep s) {
         data.exact[i] = x == 0 ? 0 : x / (divisor == 0 ? 0 : divisor);
     }
     tacit_tensor x = enter(party, s, data.inputs);
-    /* The sum keeps a public divisor from being an input, which would be refused for its zeros. */
+    /* A public divisor that is an input itself would be refused for its zeros. */
     tacit_tensor divisor = tacit_neg(tacit_neg(enter(party, s, data.others)));
     return end_sweep(&data, tacit_div(x, divisor), 0);
 }
@@ -112,7 +113,7 @@ static void fill_row(double *row, size_t length, size_t index, sweep s, uint64_t
     }
 }
 
-static void exact_row(row_function f, const double *row, size_t length, double *exact) {
+void exact_row(row_function f, const double *row, size_t length, double *exact) {
     double largest = -INFINITY;
     double mean = 0;
     for (size_t i = 0; i < length; i++) {

@@ -21,6 +21,7 @@ typedef struct {
 typedef enum { ROW_SOFTMAX, ROW_LOG_SOFTMAX, ROW_VAR, ROW_NORM, ROW_FUNCTIONS } row_function;
 extern const char *const row_function_names[ROW_FUNCTIONS];
 tacit_tensor apply_to_rows(row_function f, tacit_tensor x);
+void exact_row(row_function f, const double *row, size_t length, double *exact);
 
 worst_case sweep_listed(tacit_party *party, sweep s, const listed_function *f);
 worst_case sweep_quotients(tacit_party *party, sweep s);
