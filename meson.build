@@ -26,6 +26,7 @@ core_deps = [
   dependency('libsodium'),
   dependency('libprotobuf-c'),
   dependency('zlib'),
+  dependency('jansson'),
   cc.find_library('csv', has_headers: 'csv.h'),
   cc.find_library('m'),
   cc.find_library('dl', required: false),

@@ -31,6 +31,6 @@ tacit_command = executable(
     'train.c',
     'updates.c',
   ),
-  dependencies: [core_dep, dependency('jansson')],
+  dependencies: core_dep,
   install: true,
 )

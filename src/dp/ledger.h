@@ -29,6 +29,9 @@ typedef struct {
     double epsilon_parties; /* no less; a budget bounds this one */
 } ledger_spending;
 
+/* Says what is wrong with the entry, if anything is. */
+bool ledger_entry_check(ledger_entry entry, mpc_error *error);
+
 /* The next three fill `ledger`, which is to be closed whether or not they succeed. */
 
 /* Continues the file, or starts it if there is none, and keeps other runs off it until closed. */
@@ -38,6 +41,9 @@ bool ledger_read(dp_ledger *ledger, const char *path, mpc_error *error);
 bool ledger_from_bytes(dp_ledger *ledger, const void *bytes, size_t size, mpc_error *error);
 /* The caller frees *bytes. */
 bool ledger_to_bytes(const dp_ledger *ledger, void **bytes, size_t *size, mpc_error *error);
+/* Closes and unlocks the file, if there is one. The entries stay, and later charges are not saved.
+ */
+void ledger_release_file(dp_ledger *ledger);
 void ledger_close(dp_ledger *ledger);
 
 /* Adds the entry's steps, and has them on the disk if the ledger has a file. Call it before the

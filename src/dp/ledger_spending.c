@@ -1,0 +1,214 @@
+/* What a ledger's entries cost, and what else fits in a budget. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "src/dp/ledger.h"
+
+typedef enum { SAMPLES_SEEN_BY_NOBODY, SAMPLES_SEEN_AS_ENTERED, SAMPLES_ALL_SEEN } viewpoint;
+
+static double log_sum(double a, double b) {
+    double larger = fmax(a, b);
+    return isinf(larger) ? larger : larger + log1p(exp(fmin(a, b) - larger));
+}
+
+/* Writes the runs as one viewer meets them, and returns the logarithm of the chance that a sample
+ * hidden from that viewer is ever cut. */
+static double runs_seen_from(viewpoint view, const dp_ledger *ledger, ledger_entry planned,
+                             gaussian_steps *runs) {
+    double log_overflow = -INFINITY;
+    for (size_t i = 0; i <= ledger->count; i++) {
+        ledger_entry entry = i < ledger->count ? ledger->entries[i] : planned;
+        bool seen =
+            view == SAMPLES_ALL_SEEN || (view == SAMPLES_SEEN_AS_ENTERED && entry.sample_known);
+        runs[i] = (gaussian_steps){seen ? ceil(entry.rate) : entry.rate, entry.sigma, entry.steps};
+        if (!seen && entry.steps > 0) {
+            log_overflow = log_sum(log_overflow, entry.log_overflow + log((double)entry.steps));
+        }
+    }
+    return log_overflow;
+}
+
+/* Cutting samples changes the outputs' distribution by at most the chance of a cut, in both worlds,
+ * which adds (1 + e^epsilon) times that chance to delta. */
+static bool epsilon_from(viewpoint view, const dp_ledger *ledger, ledger_entry planned,
+                         accounting method, double *epsilon, mpc_error *error) {
+    static const double shares_of_delta[] = {0.001, 0.1};
+    size_t count = ledger->count + 1;
+    gaussian_steps *runs = malloc(count * sizeof *runs);
+    if (!runs) {
+        return error_no_memory(error);
+    }
+    double log_overflow = runs_seen_from(view, ledger, planned, runs);
+    bool ok = true, covered = false;
+    for (size_t i = 0; ok && !covered && i < sizeof shares_of_delta / sizeof(double); i++) {
+        double set_aside = isinf(log_overflow) ? 0 : shares_of_delta[i] * method.delta;
+        accounting rest = {method.accountant, method.delta - set_aside};
+        ok = accountant_epsilon(runs, count, rest, epsilon, error);
+        covered = isinf(log_overflow) ||
+                  log_overflow + log_sum(0, *epsilon) <= log(set_aside) * (1 + 1e-9);
+    }
+    if (ok && !covered) {
+        /* Without amplification it does not matter how the samples were drawn. */
+        runs_seen_from(SAMPLES_ALL_SEEN, ledger, planned, runs);
+        ok = accountant_epsilon(runs, count, method, epsilon, error);
+    }
+    free(runs);
+    return ok;
+}
+
+bool ledger_spent(const dp_ledger *ledger, const ledger_entry *planned, accounting method,
+                  ledger_spending *spent, mpc_error *error) {
+    ledger_entry extra = planned ? *planned : (ledger_entry){0};
+    *spent = (ledger_spending){INFINITY, INFINITY};
+    if (!accounting_check(method, error) || !ledger_entry_check(extra, error) ||
+        !epsilon_from(SAMPLES_SEEN_AS_ENTERED, ledger, extra, method, &spent->epsilon_parties,
+                      error)) {
+        return false;
+    }
+    bool views_differ = extra.sample_known;
+    for (size_t i = 0; i < ledger->count; i++) {
+        views_differ |= ledger->entries[i].sample_known;
+    }
+    bool ok = !views_differ ||
+              epsilon_from(SAMPLES_SEEN_BY_NOBODY, ledger, extra, method, &spent->epsilon, error);
+    spent->epsilon = fmin(spent->epsilon, spent->epsilon_parties);
+    return ok;
+}
+
+/* Candidates are numbered from 1, and cost more as their number grows. Epsilon is roughly a power
+ * of their size. */
+typedef struct {
+    ledger_entry (*candidate)(ledger_entry planned, int64_t number);
+    double (*size_of)(int64_t number);
+    double (*number_of)(double size);
+    double usual_power;
+    int64_t first_guess, last;
+} candidates;
+
+typedef struct {
+    double log_size, log_excess; /* the latter of epsilon over the budget */
+} probe;
+
+/* Where the line through two probes meets the budget, but no further than it can be trusted. */
+static double secant(probe earlier, probe later, double usual_power) {
+    double power = (later.log_excess - earlier.log_excess) / (later.log_size - earlier.log_size);
+    double move = -later.log_excess / (power > 0 && isfinite(power) ? power : usual_power);
+    return exp(later.log_size + fmin(fmax(move, -3), 3));
+}
+
+/* Finds a candidate that fits where the next does not, or 0. Each probe runs the accountant, so
+ * this interpolates, and halves the range only when that is slow. */
+static bool last_that_fits(const candidates *all, const dp_ledger *ledger, ledger_entry planned,
+                           accounting method, double budget, int64_t *fits, mpc_error *error) {
+    enum { TRUSTED_PROBES = 8 };
+    int64_t too_costly = all->last + 1;
+    double guess = (double)all->first_guess;
+    probe earlier = {NAN, NAN};
+    *fits = 0;
+    for (int probes = 1; too_costly - *fits > 1; probes++) {
+        int64_t number = (int64_t)fmin(fmax(guess, (double)(*fits + 1)), (double)(too_costly - 1));
+        double epsilon = INFINITY;
+        if (!epsilon_from(SAMPLES_SEEN_AS_ENTERED, ledger, all->candidate(planned, number), method,
+                          &epsilon, error)) {
+            return false;
+        }
+        *(epsilon <= budget ? fits : &too_costly) = number;
+        probe later = {log(all->size_of(number)), log(epsilon / budget)};
+        guess = probes >= TRUSTED_PROBES && probes % 2 == 0
+                    ? (double)(*fits + too_costly) / 2
+                    : all->number_of(secant(earlier, later, all->usual_power));
+        earlier = later;
+    }
+    return true;
+}
+
+static bool check_question(ledger_entry planned, accounting method, double budget,
+                           mpc_error *error) {
+    return accounting_check(method, error) && ledger_entry_check(planned, error) &&
+           ((budget > 0 && isfinite(budget)) ||
+            error_set(error, TACIT_INVALID, "epsilon must be finite and above 0, not %g", budget));
+}
+
+/* Sigmas have four significant digits, so that they print exactly. They fall from 10^8 to 10^-3. */
+enum { SIGMAS_PER_DECADE = 9000, SIGMA_DECADES = 11, SIGMAS = SIGMA_DECADES * SIGMAS_PER_DECADE };
+
+static double sigma_numbered(int64_t number) {
+    int64_t decade = number / SIGMAS_PER_DECADE, digits = 10000 - number % SIGMAS_PER_DECADE;
+    return (double)digits * 1e4 / pow(10, (double)decade);
+}
+
+static ledger_entry with_sigma(ledger_entry planned, int64_t number) {
+    planned.sigma = sigma_numbered(number);
+    return planned;
+}
+
+static double inverse_sigma(int64_t number) {
+    return 1 / sigma_numbered(number);
+}
+
+static double number_of_inverse_sigma(double size) {
+    double decade = floor(log10(size) + 8);
+    return decade * SIGMAS_PER_DECADE + 10000 - pow(10, decade - 4) / size;
+}
+
+/* By the central limit theorem. */
+static double likely_inverse_sigma(ledger_entry planned, double delta, double budget) {
+    double z = sqrt(-1.3 * log(delta)), shift = sqrt(z * z + 2 * budget) - z;
+    double per_step = shift * shift / (double)planned.steps;
+    bool amplified = !planned.sample_known && planned.rate < 1;
+    double size = sqrt(amplified ? log1p(per_step / (planned.rate * planned.rate)) : per_step);
+    return fmin(fmax(size, 1e-8), 1e3);
+}
+
+bool ledger_find_noise(const dp_ledger *ledger, ledger_entry planned, accounting method,
+                       double budget, double *sigma, mpc_error *error) {
+    double earlier = INFINITY;
+    planned.sigma = 0;
+    *sigma = NAN;
+    if (!check_question(planned, method, budget, error) ||
+        !epsilon_from(SAMPLES_SEEN_AS_ENTERED, ledger, (ledger_entry){0}, method, &earlier,
+                      error)) {
+        return false;
+    }
+    if (earlier > budget) {
+        return error_set(error, TACIT_OUT_OF_RANGE,
+                         "the ledger has already spent epsilon %.4g, and the budget is %g", earlier,
+                         budget);
+    }
+    if (planned.steps == 0 || planned.rate == 0) {
+        *sigma = 0;
+        return true;
+    }
+    double guess = number_of_inverse_sigma(likely_inverse_sigma(planned, method.delta, budget));
+    candidates sigmas = {with_sigma, inverse_sigma,  number_of_inverse_sigma,
+                         1.5,        (int64_t)guess, SIGMAS};
+    int64_t number;
+    if (!last_that_fits(&sigmas, ledger, planned, method, budget, &number, error)) {
+        return false;
+    }
+    if (!number) {
+        return error_set(error, TACIT_OUT_OF_RANGE, "no noise keeps epsilon within %g%s", budget,
+                         method.accountant == TACIT_ACCOUNTANT_RDP
+                             ? " by the RDP accountant; PRV reaches lower"
+                             : "");
+    }
+    *sigma = sigma_numbered(number);
+    return true;
+}
+
+static ledger_entry with_steps(ledger_entry planned, int64_t number) {
+    planned.steps = number;
+    return planned;
+}
+
+static double size_of_steps(int64_t number) {
+    return (double)number;
+}
+
+bool ledger_steps_within(const dp_ledger *ledger, ledger_entry planned, accounting method,
+                         double budget, int64_t *steps, mpc_error *error) {
+    candidates counts = {with_steps, size_of_steps, floor, 0.5, planned.steps, planned.steps};
+    *steps = 0;
+    return check_question(planned, method, budget, error) &&
+           last_that_fits(&counts, ledger, planned, method, budget, steps, error);
+}
