@@ -60,7 +60,8 @@ static bool parse_flag(settings *given, command_kind command, char ***word, uint
 
 static bool parse_operand(settings *given, command_kind command, const char *word) {
     if (command != COMMAND_INSPECT) {
-        return usage_error(given, "'%s' needs an option before it, such as --input", word);
+        return usage_error(given, "'%s' needs an option before it, such as %s", word,
+                           command == COMMAND_ACCOUNT ? "--ledger" : "--input");
     }
     if (given->model.text) {
         return usage_error(given, "inspect takes one model, and '%s' is a second", word);
@@ -143,12 +144,31 @@ static const char *step_conflict(const settings *given) {
     return NULL;
 }
 
+/* What `tacit account` still needs, or NULL. */
+static const char *account_lacks(const account_settings *asked) {
+    bool has_noise = asked->noise >= 0, has_epsilon = asked->epsilon >= 0;
+    bool plans =
+        !asked->ledger || asked->rate >= 0 || asked->steps >= 0 || has_noise || has_epsilon;
+    if (plans && asked->rate < 0) {
+        return "the sampling rate, which is the batch over all rows: --rate 0.01";
+    }
+    if (plans && asked->steps < 0) {
+        return "the number of steps: --steps 1000";
+    }
+    if (plans && has_noise == has_epsilon) {
+        return "either --noise SIGMA or --epsilon E, and finds the other";
+    }
+    return asked->delta < 0 ? "a delta, well below one over the rows: --delta 1e-5" : NULL;
+}
+
 static bool check_complete(settings *given, command_kind command) {
     const char *missing = NULL;
     if (command == COMMAND_LAUNCH) {
         missing = given->program ? NULL : "a program: tacit launch -- ./app";
     } else if (command == COMMAND_INSPECT) {
         missing = given->model.text ? NULL : "a model: tacit inspect net.onnx";
+    } else if (command == COMMAND_ACCOUNT) {
+        missing = account_lacks(&given->account);
     } else if (!given->model.text) {
         missing = "a model: --model net.onnx@0";
     } else if (!given->inputs.count) {
@@ -190,6 +210,7 @@ bool settings_parse(settings *given, command_kind command, char **argv) {
         .argv = argv,
         .options = *TACIT_OPTIONS(.frac_bits = command == COMMAND_TRAIN ? 20 : 0),
         .train = {.learning_rate = 0.01, .loss_viewer = NOBODY, .accuracy_viewer = NOBODY},
+        .account = {.rate = -1, .noise = -1, .epsilon = -1, .delta = -1, .steps = -1},
     };
     uint64_t seen = 0;
     bool flags_ended = false;

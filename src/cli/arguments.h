@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "src/cli/table_options.h"
+#include "tacit/accounting.h"
 #include "tacit/party.h"
 
 enum { EXIT_USAGE = 2 };
@@ -16,6 +17,7 @@ typedef enum {
     COMMAND_INSPECT = 2,
     COMMAND_LAUNCH = 4,
     COMMAND_TRAIN = 8,
+    COMMAND_ACCOUNT = 16,
 } command_kind;
 
 /* [NAME=]FILE@P. Only the model can tell whether a '=' ends a name, so this keeps both. */
@@ -53,6 +55,15 @@ typedef struct {
     int64_t show_every;
 } train_settings;
 
+/* Numbers that were not given are -1. */
+typedef struct {
+    double rate, noise, epsilon, delta;
+    int64_t steps;
+    tacit_accountant accountant;
+    const char *ledger;
+    bool json;
+} account_settings;
+
 typedef struct {
     command_kind command;
     const char *command_name;
@@ -72,6 +83,7 @@ typedef struct {
     bool simulate, check_ranges;
     tacit_options options;
     train_settings train;
+    account_settings account;
 } settings;
 
 typedef struct {

@@ -7,6 +7,7 @@
 int command_infer(const settings *given);
 int command_train(const settings *given);
 int command_inspect(const settings *given);
+int command_account(const settings *given);
 int command_launch(const settings *given);
 /* What the supervisor starts as its dealer. With `quiet` it does not repeat a party's failure. */
 int command_dealer(bool quiet);

@@ -1,10 +1,12 @@
 /* Every option of every command, and how its value is read. */
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "src/cli/arguments.h"
+#include "src/dp/accountant.h"
 
 /* The number, or -1 unless it is all digits and within the bounds. */
 static int64_t whole_number(const char *text, int64_t least, int64_t most) {
@@ -233,7 +235,44 @@ static const char *parse_show_accuracy(settings *given, const char *text) {
     return parse_viewer(&given->train.accuracy_viewer, text);
 }
 
+static const char *parse_rate(settings *given, const char *text) {
+    given->account.rate = real_number(text, 0, 1);
+    return given->account.rate < 0 ? "a number from 0 to 1" : NULL;
+}
+
+static const char *parse_planned_steps(settings *given, const char *text) {
+    given->account.steps = whole_number(text, 0, ACCOUNTANT_MOST_STEPS);
+    return given->account.steps < 0 ? "a whole number from 0 to 2^53" : NULL;
+}
+
+static const char *parse_noise(settings *given, const char *text) {
+    given->account.noise = real_number(text, 0, DBL_MAX);
+    return given->account.noise < 0 ? "a number of 0 or more" : NULL;
+}
+
+static const char *parse_epsilon(settings *given, const char *text) {
+    given->account.epsilon = real_number(text, DBL_MIN, DBL_MAX);
+    return given->account.epsilon < 0 ? "a number above 0" : NULL;
+}
+
+static const char *parse_delta(settings *given, const char *text) {
+    given->account.delta = real_number(text, DBL_MIN, nextafter(1, 0));
+    return given->account.delta < 0 ? "a number above 0 and below 1" : NULL;
+}
+
+static const char *parse_accountant(settings *given, const char *text) {
+    int kind = choice(text, (const char *[]){"prv", "rdp", NULL});
+    given->account.accountant = kind == 1 ? TACIT_ACCOUNTANT_RDP : TACIT_ACCOUNTANT_PRV;
+    return kind < 0 ? "prv or rdp" : NULL;
+}
+
+static const char *parse_ledger(settings *given, const char *text) {
+    given->account.ledger = text;
+    return *text ? NULL : "a file";
+}
+
 enum {
+    ACCOUNT = COMMAND_ACCOUNT,
     INFER = COMMAND_INFER,
     INSPECT = COMMAND_INSPECT,
     LAUNCH = COMMAND_LAUNCH,
@@ -299,5 +338,14 @@ const flag flags[] = {
     SWITCH("--simulate", BOTH, simulate, "one process, in the clear, checking all ranges"),
     SWITCH("--check-ranges", BOTH, check_ranges, "check all ranges in secret; slower"),
     ONCE("--report", "FILE", BOTH, parse_report, "write time, rounds and traffic as JSON"),
+    ONCE("--rate", "Q", ACCOUNT, parse_rate, "a row's chance to be in a step: batch / rows"),
+    ONCE("--steps", "T", ACCOUNT, parse_planned_steps, "steps to take"),
+    ONCE("--delta", "D", ACCOUNT, parse_delta, "the delta at which epsilon holds"),
+    ONCE("--noise", "SIGMA", ACCOUNT, parse_noise, "the noise's deviation over the clipping bound"),
+    ONCE("--epsilon", "E", ACCOUNT, parse_epsilon, "find the noise that stays within this"),
+    ONCE("--accountant", "prv|rdp", ACCOUNT, parse_accountant, "rdp gives a looser bound (prv)"),
+    ONCE("--ledger", "FILE", ACCOUNT, parse_ledger, "count this ledger's steps too; only reads it"),
+    SWITCH("--json", ACCOUNT, account.json, "print the answer as JSON"),
     {0},
 };
+_Static_assert(sizeof flags / sizeof *flags <= 64 + 1, "the parser keeps a bit for each flag");

@@ -11,6 +11,7 @@ void print_overview(void) {
          "  infer     run an ONNX model on private inputs\n"
          "  train     train an ONNX model on several owners' rows or columns\n"
          "  inspect   show a model's operators, what becomes public, and what a run costs\n"
+         "  account   find the epsilon or the noise of differentially private training\n"
          "  launch    run a program that uses libtacit as several parties, with a dealer\n"
          "\n"
          "Examples:\n"
@@ -80,6 +81,22 @@ static const help_page inspect_page = {
     "  tacit inspect net.onnx --parties 3 --batch 64",
 };
 
+static const help_page account_page = {
+    "Usage: tacit account --rate Q --steps T --delta D (--noise SIGMA | --epsilon E) [OPTIONS]\n"
+    "       tacit account --ledger FILE --delta D [OPTIONS]\n"
+    "\n"
+    "Finds the epsilon of differentially private training with the given noise, or the noise\n"
+    "that keeps it within the given epsilon. Both err upward. It trains nothing.\n",
+    "  The epsilon of 10 epochs over 60000 rows in batches of 600:\n"
+    "    tacit account --rate 0.01 --steps 1000 --delta 1e-5 --noise 1.1\n"
+    "\n"
+    "  What earlier training has spent:\n"
+    "    tacit account --ledger ledger.json --delta 1e-5\n"
+    "\n"
+    "  The noise for 500 more steps, so that all of them together stay within 3:\n"
+    "    tacit account --ledger ledger.json --rate 0.01 --steps 500 --delta 1e-5 --epsilon 3",
+};
+
 static const help_page launch_page = {
     "Usage: tacit launch [OPTIONS] -- PROGRAM [ARGUMENTS...]\n"
     "\n"
@@ -93,6 +110,7 @@ void print_help(command_kind command) {
     const help_page *page = command == COMMAND_INFER     ? &infer_page
                             : command == COMMAND_TRAIN   ? &train_page
                             : command == COMMAND_INSPECT ? &inspect_page
+                            : command == COMMAND_ACCOUNT ? &account_page
                                                          : &launch_page;
     printf("%s\nOptions, with their defaults in brackets:\n", page->usage);
     for (const flag *option = flags; option->name; option++) {

@@ -15,9 +15,8 @@ static const struct {
     command_kind kind;
     int (*run)(const settings *given);
 } commands[] = {
-    {"infer", COMMAND_INFER, command_infer},
-    {"train", COMMAND_TRAIN, command_train},
-    {"inspect", COMMAND_INSPECT, command_inspect},
+    {"infer", COMMAND_INFER, command_infer},       {"train", COMMAND_TRAIN, command_train},
+    {"inspect", COMMAND_INSPECT, command_inspect}, {"account", COMMAND_ACCOUNT, command_account},
     {"launch", COMMAND_LAUNCH, command_launch},
 };
 
@@ -34,7 +33,7 @@ static bool reserve_standard_descriptors(void) {
 static int dispatch(char **argv) {
     const char *word = argv[1];
     if (!word) {
-        say("name a command: infer, train, inspect or launch (see 'tacit --help')");
+        say("name a command: infer, train, inspect, account or launch (see 'tacit --help')");
         return EXIT_USAGE;
     }
     bool help_word = strcmp(word, "help") == 0;
@@ -66,7 +65,9 @@ static int dispatch(char **argv) {
     if (strcmp(word, DEALER_COMMAND) == 0 && seat_is_inherited()) {
         return command_dealer(argv[2] != NULL);
     }
-    say("there is no command '%s'; use infer, train, inspect or launch (see 'tacit --help')", name);
+    say("there is no command '%s'; use infer, train, inspect, account or launch (see 'tacit "
+        "--help')",
+        name);
     return EXIT_USAGE;
 }
 

@@ -1,6 +1,7 @@
 tacit_command = executable(
   'tacit',
   files(
+    'account.c',
     'arguments.c',
     'batches.c',
     'dataset.c',
