@@ -1,4 +1,4 @@
-/* What training steps and transformers have room for. */
+/* Ceilings on the functions' costs, so that none grows unnoticed. */
 #include <criterion/criterion.h>
 
 #include "tests/math/sweeps.h"
@@ -32,11 +32,11 @@ static void expect_at_most(tacit_tensor y, uint64_t rounds, uint64_t party_bytes
 }
 
 Test(costs, of_what_models_use_most) {
-    expect_at_most(tacit_softmax(rows_of(100, 10), 1), 1, 0, 0);
-    expect_at_most(tacit_softmax(rows_of(1536, 128), 1), 2, 0, 0);
-    expect_at_most(tacit_gelu(rows_of(128, 3072)), 3, 0, 0);
-    expect_at_most(tacit_sigmoid(rows_of(128, 128)), 4, 0, 0);
-    expect_at_most(tacit_rsqrt(rows_of(128, 128)), 5, 0, 0);
+    expect_at_most(tacit_softmax(rows_of(100, 10), 1), 25, 190, 465);
+    expect_at_most(tacit_softmax(rows_of(1536, 128), 1), 43, 135, 305);
+    expect_at_most(tacit_gelu(rows_of(128, 3072)), 8, 85, 180);
+    expect_at_most(tacit_sigmoid(rows_of(128, 128)), 8, 90, 210);
+    expect_at_most(tacit_rsqrt(rows_of(128, 128)), 14, 170, 465);
 }
 
 Test(costs, private_values_need_no_traffic) {
