@@ -12,7 +12,8 @@ typedef struct {
     tacit_shape shape;
     const number *numbers; /* NULL for a tensor */
     tacit_tensor tensor;
-    bool is_statistic; /* a variable that batch norm updates */
+    bool is_statistic;          /* a variable that batch norm updates */
+    const Arch__Node *split_by; /* NULL unless it stands for the sequence that this node makes */
 } operand;
 
 typedef struct call {

@@ -5,6 +5,16 @@
 #include "src/tensor/runtime.h"
 #include "tacit/ops.h"
 
+static bool check_sequences(const call *c, const onnx_operator *op) {
+    for (size_t i = 0; i < c->node->n_inputs; i++) {
+        bool wanted = op->reads_sequence && i == 0;
+        if (wanted != (call_input(c, i).split_by != NULL)) {
+            return CALL_INVALID(c, "its input %zu must be a %s", i, wanted ? "sequence" : "tensor");
+        }
+    }
+    return true;
+}
+
 bool model_record_steps(const tacit_model *model, bool constant, operand *values, arena *memory) {
     bool ok = true;
     for (size_t i = 0; ok && i < model->described->n_nodes; i++) {
@@ -20,7 +30,7 @@ bool model_record_steps(const tacit_model *model, bool constant, operand *values
                   .values = values,
                   .outputs = values + step->first_output};
         party_label(model->party, node_label(step->node).text);
-        ok = step->op->record(&c) && tacit_ok(model->party);
+        ok = check_sequences(&c, step->op) && step->op->record(&c) && tacit_ok(model->party);
     }
     party_label(model->party, NULL);
     return ok;
@@ -102,10 +112,11 @@ static bool accept_inputs(const tacit_model *model, const tacit_tensor *inputs, 
 static tacit_tensor hand_over(const tacit_model *model, size_t index, const operand *values) {
     const model_port *port = &model->outputs[index];
     operand value = values[model->described->outputs[index]->value];
-    if (onnx_type_held_as(value.type) != onnx_type_held_as(port->type)) {
+    if (value.split_by || onnx_type_held_as(value.type) != onnx_type_held_as(port->type)) {
         error_set(party_error(model->party), TACIT_BAD_FILE,
                   "the model declares its output '%.140s' as %s, but computes %s", port->name,
-                  onnx_type_name(port->type), onnx_type_name(value.type));
+                  onnx_type_name(port->type),
+                  value.split_by ? "a sequence" : onnx_type_name(value.type));
     }
     /* A new handle: the value may be an input, a weight or another output, which must not move. */
     return tacit_keep(tacit_reshape(operand_tensor(model->party, value), value.shape));

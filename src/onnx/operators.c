@@ -8,7 +8,7 @@
 static const onnx_operator *const families[] = {
     arithmetic_operators, constant_operators, function_operators,      indexing_operators,
     linear_operators,     mode_operators,     normalization_operators, reduction_operators,
-    shape_operators,      window_operators,
+    sequence_operators,   shape_operators,    window_operators,
 };
 
 const onnx_operator *operator_at(size_t index) {

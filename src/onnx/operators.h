@@ -47,6 +47,7 @@ typedef struct {
     bool compares;           /* no gradient flows through it */
     bool follows_mode;       /* it may act differently in every pass */
     bool last_gives_form;    /* it reads only the type or shape of its last input */
+    bool reads_sequence;     /* as its first input; every other input must be a tensor */
     attribute_rule attributes[MOST_ATTRIBUTES];
 
     /* At the owner, as the node is read. */
@@ -65,7 +66,7 @@ static inline bool reads_values(const onnx_operator *op, size_t input) {
 /* The files in ops/ each hold a part of the table, which ends at a row with no name. */
 extern const onnx_operator arithmetic_operators[], constant_operators[], function_operators[],
     indexing_operators[], linear_operators[], mode_operators[], normalization_operators[],
-    reduction_operators[], shape_operators[], window_operators[];
+    reduction_operators[], sequence_operators[], shape_operators[], window_operators[];
 
 /* NULL past the end. */
 const onnx_operator *operator_at(size_t index);

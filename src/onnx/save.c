@@ -99,9 +99,10 @@ static bool open_weights(save_job *job, const model_standardizer *steps, size_t 
 static bool update_tensor(save_job *job, const stored_tensor *tensor, number *values) {
     model_file *file = &job->model->file;
     number *old = stored_read_all(file, tensor, &job->result.memory);
-    double rounding = weight_digit_step(job->model->party) / 32;
+    /* A weight that would round onto a tie enters as its other neighbour. */
+    double last_place = weight_digit_step(job->model->party) / 16;
     for (size_t i = 0; old && i < tensor->count; i++) {
-        if (fabs(values[i].real - (float)old[i].real) <= rounding) {
+        if (fabs(values[i].real - (float)old[i].real) < last_place) {
             values[i] = old[i];
         }
     }

@@ -126,8 +126,11 @@ def classifiers(x):
     onnx.save(model, FOLDER / "odd_names.onnx")
 
     normed = perceptron(4, 6, 3, norm=True)
-    export("normed", normed, [4])
     export("normed_batch2", TwoRows(normed), [4], 2)
+    # Tracing in training mode is itself a pass, so the file's running statistics have moved.
+    for tensor in export("normed", normed, [4]).graph.initializer:
+        if "running" in tensor.name:
+            normed.get_buffer(tensor.name).copy_(torch.tensor(onnx.numpy_helper.to_array(tensor)))
     train("normed", normed, x, classes, lr=0.05)
     train("normed_in_parts", normed, x, classes, lr=0.05, batch=8, micro=4)
 

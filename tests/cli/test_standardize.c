@@ -20,9 +20,10 @@ typedef struct {
 
 static void fill_owner(trial *t, int owner, int frac_bits) {
     double edge = ldexp(1, 62 - 2 * frac_bits) - 0.5, side = owner % 2 ? -1 : 1;
+    double currency = frac_bits > 20 ? 0.1 : 1; /* 24 bits accept values below 16,384 only */
     const double special[COLUMNS - TABLE_COLUMNS][2] = {
-        {52000 + 9000 * owner, 31000}, /* incomes */
-        {0, 0},                        /* constants */
+        {(52000 + 9000 * owner) * currency, 31000 * currency}, /* incomes */
+        {0, 0},                                                /* constants */
         {edge, 0},
         {-1.0 / 3, 0},
         {0, edge}, /* the largest variance, within owners and between them */

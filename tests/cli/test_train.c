@@ -123,9 +123,10 @@ Test(train, revealed_gradients_are_saved_under_harmless_names) {
 }
 
 Test(train, a_public_model_may_go_to_several_recipients) {
-    run_ok(TWO_EPOCHS
-           "--model %/train/classifier.onnx@all " BY_ROWS
-           "--lr 0.2 --reveal-gradients --output other.onnx@1 --output everyone.onnx@all");
+    run_ok(
+        TWO_EPOCHS
+        "--model %/train/classifier.onnx@all " BY_ROWS
+        "--lr 0.2 --batch 5 --reveal-gradients --output other.onnx@1 --output everyone.onnx@all");
     static const char *const names[] = {"out", "other", "everyone"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         run_ok(line_of("infer --input %/train/x.npy@1 --output y.npy@1 --simulate",

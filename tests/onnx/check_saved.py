@@ -37,7 +37,10 @@ def check(source, target, recipient):
     stored = {tensor.name for tensor in graph.initializer}
     names = [port.name for port in graph.input if port.name not in stored]
     arrays = [numpy_helper.to_array(value) for value in values]
-    feeds = {n: a / np.float32(255) if a.ndim == 4 and a.dtype == np.uint8 else a for n, a in zip(names, arrays, strict=False)}
+    feeds = {
+        n: a / np.float32(255) if a.ndim == 4 and a.dtype == np.uint8 else a
+        for n, a in zip(names, arrays, strict=False)
+    }
     results = run(target, feeds)
     if not any(n.op_type == "BatchNormalization" and len(n.output) > 1 for n in graph.node):
         for result, expected in zip(results, run(source, feeds), strict=True):
@@ -47,7 +50,9 @@ def check(source, target, recipient):
 if __name__ == "__main__":
     # The first has statistics beyond a parameter's range, and the second is stored without weights.
     left_out = ("raw_statistics", "small_cnn")
-    sources = [p.with_suffix(".onnx") for p in FIXTURES.glob("*/*.values") if p.stem not in left_out]
+    sources = [
+        p.with_suffix(".onnx") for p in FIXTURES.glob("*/*.values") if p.stem not in left_out
+    ]
     with tempfile.TemporaryDirectory() as folder:
         for source in sorted(sources):
             for recipient in (0, 1):

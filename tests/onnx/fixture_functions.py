@@ -45,6 +45,23 @@ def functions():
     g.save_run()
 
 
+def sequences():
+    g = Graph("sequences")
+    x = g.input(2, 5, 3)
+    for sizes, options in (
+        (np.int64(2), dict(axis=1)),
+        ([1, 3, 1], dict(axis=-2)),
+        (None, dict(axis=2)),
+        (None, dict(axis=1, keepdims=0)),
+    ):
+        parts = g.node("SplitToSequence", x, sizes, **options)
+        for position in (0, 1, -1):
+            g.result("SequenceAt", parts, np.int64(position))
+    rows = g.node("SplitToSequence", g.random(4, 3), keepdims=0)
+    g.result("Mul", x, g.node("SequenceAt", rows, np.int64(2)))
+    g.save_run()
+
+
 def raw_data():
     g = Graph("raw_statistics", 15)
     mean = np.float32([0.004, 880, 7e4, 2.5e8, -3])
@@ -85,5 +102,6 @@ def exported():
 
 def write_all():
     functions()
+    sequences()
     raw_data()
     exported()

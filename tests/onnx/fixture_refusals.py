@@ -108,7 +108,21 @@ def malformed():
     g.save("refused")
 
 
+def sequences():
+    single("tensor_as_sequence", "SequenceAt", np.int64(0))
+    single("sequence_as_output", "SplitToSequence")
+    for name, sizes, reader in (
+        ("sequence_as_tensor", None, ["Relu"]),
+        ("sequence_too_short", [1, 3], ["SequenceAt", np.int64(2)]),
+        ("sequence_of_wrong_sizes", [1, 2], ["SequenceAt", np.int64(0)]),
+    ):
+        g = Graph(name)
+        g.result(reader[0], g.node("SplitToSequence", g.input(4), sizes), *reader[1:])
+        g.save("refused")
+
+
 def write_all():
     unsupported()
     bad_weights()
     malformed()
+    sequences()

@@ -109,6 +109,10 @@ def write(name, module, inputs, labels, **options):
     tensors = tuple(torch.tensor(x / np.float32(255) if x.dtype == np.uint8 else x) for x in inputs)
     export(module, tensors, path, **options)
     exact = copy.deepcopy(module).double()
+    # Tracing in training mode is itself a pass, so the file's running statistics have moved.
+    for tensor in onnx.load(path).graph.initializer:
+        if "running" in tensor.name:
+            exact.get_buffer(tensor.name).copy_(torch.tensor(numpy_helper.to_array(tensor)))
     logits = exact(*(x.double() if x.is_floating_point() else x for x in tensors))
     F.cross_entropy(logits, torch.tensor(labels)).backward()
     values = [numpy_helper.from_array(x) for x in inputs]

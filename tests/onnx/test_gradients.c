@@ -70,7 +70,8 @@ static void take_step(tacit_party *party, void *context) {
     /* Two parties take a later step, with shared weights; more take the first. */
     for (size_t i = 0; tacit_parties(party) == 2 && i < tacit_model_parameter_count(model); i++) {
         tacit_tensor weight = tacit_model_parameter(model, i);
-        tacit_assign(weight, tacit_add(weight, tacit_weight(party, "zero", 1, TACIT_SCALAR, &(float){0})));
+        tacit_assign(weight,
+                     tacit_add(weight, tacit_weight(party, "zero", 1, TACIT_SCALAR, &(float){0})));
     }
     tacit_tensor data[MOST_SAMPLES], logits;
     for (size_t i = 0; i <= s->input_count; i++) {

@@ -29,7 +29,8 @@ static bool dump_memory(const char *path) {
     while (maps && dump && fgets(line, sizeof line, maps)) {
         char *rest = NULL;
         uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-        for (uint64_t at = start; rest[2] == 'w' && end - start <= LARGEST_MAPPING && at < end; at += PAGE) {
+        for (uint64_t at = start; rest[2] == 'w' && end - start <= LARGEST_MAPPING && at < end;
+             at += PAGE) {
             if (pread(memory, page, PAGE, (off_t)at) == PAGE && memcmp(page, blank, PAGE) != 0) {
                 fwrite(page, 1, PAGE, dump);
             }

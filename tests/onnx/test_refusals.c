@@ -12,7 +12,8 @@ static const struct {
     tacit_status status;
     const char *message;
 } refusals[] = {
-    {"three_operators", TACIT_UNSUPPORTED, ": NonZero, Relu (of the domain com.example), StringNormalizer;"},
+    {"three_operators", TACIT_UNSUPPORTED,
+     ": NonZero, Relu (of the domain com.example), StringNormalizer;"},
     {"nested_graphs", TACIT_UNSUPPORTED, "not supported: If;"},
     {"old_opset", TACIT_UNSUPPORTED, "opset 5"},
     {"future_opset", TACIT_UNSUPPORTED, "opset 99"},
@@ -58,6 +59,11 @@ static const struct {
     {"wrong_reshape", TACIT_INVALID, "[1, 2, 4, 4] cannot take the shape [5, -1]"},
     {"index_out_of_range", TACIT_INVALID, "index 4 is outside axis 2"},
     {"division_by_zero", TACIT_INVALID, "divides by zero"},
+    {"tensor_as_sequence", TACIT_INVALID, "its input 0 must be a sequence"},
+    {"sequence_as_tensor", TACIT_INVALID, "Relu 'relu1': its input 0 must be a tensor"},
+    {"sequence_as_output", TACIT_BAD_FILE, "but computes a sequence"},
+    {"sequence_too_short", TACIT_INVALID, "one of the sequence's 2"},
+    {"sequence_of_wrong_sizes", TACIT_INVALID, "does not split into those sizes"},
 };
 
 static trial *trial_of_refusal(const char *name) {

@@ -88,7 +88,8 @@ Test(saving, only_recipients_write_and_only_the_owner_has_the_metadata) {
     trial *t = trial_new(scratch_folder());
     static const int recipients[] = {2, TACIT_ALL};
     for (size_t i = 0; i < COUNT_OF(recipients); i++) {
-        run_parties_ok(3, NULL, change_and_save, &(handover){.recipient = recipients[i], .name = "m"});
+        run_parties_ok(3, NULL, change_and_save,
+                       &(handover){.recipient = recipients[i], .name = "m"});
         for (int rank = 0; rank < 3; rank++) {
             path_text path = scratch(path_of("m%d", rank).text);
             if (rank != recipients[i] && recipients[i] != TACIT_ALL) {
@@ -99,7 +100,8 @@ Test(saving, only_recipients_write_and_only_the_owner_has_the_metadata) {
             cr_expect_eq(holds(file, "confidential", 12), rank == 0);
             cr_expect_eq(holds(file, "confidential\0 too", 17), rank == 0);
             /* The nearest float16. */
-            cr_expect_eq(trial_stored(t, trial_read_model(t, path.text), "gain")->real, -1367.0 / 4096);
+            cr_expect_eq(trial_stored(t, trial_read_model(t, path.text), "gain")->real,
+                         -1367.0 / 4096);
         }
     }
     trial_free(t);
@@ -201,10 +203,12 @@ Test(saving, the_originals_data_is_replaced_only_together_with_it) {
 Test(saving, needs_a_trainable_model_and_a_recipient_that_exists) {
     static const char path[] = FIXTURES "/training/roles.onnx";
     tacit_party *party = simulating_party();
-    cr_expect_eq(tacit_model_save(tacit_model_load(party, path, 0), 0, scratch("m").text), TACIT_INVALID);
+    cr_expect_eq(tacit_model_save(tacit_model_load(party, path, 0), 0, scratch("m").text),
+                 TACIT_INVALID);
     expect_message(tacit_error(party), "tacit_model_load_trainable");
     cr_assert(tacit_clear_error(party));
-    cr_expect_eq(tacit_model_save(tacit_model_load_trainable(party, path, 0), 2, scratch("m").text), TACIT_INVALID);
+    cr_expect_eq(tacit_model_save(tacit_model_load_trainable(party, path, 0), 2, scratch("m").text),
+                 TACIT_INVALID);
     expect_message(tacit_error(party), "the parties are 0 to 1");
     cr_expect_eq(tacit_model_save(NULL, 0, scratch("m").text), TACIT_INVALID);
     tacit_leave(party);
@@ -219,7 +223,8 @@ Test(saving, a_standardized_model_takes_raw_inputs) {
         standard[i] = (raw[i] - mean[i % 4]) * factor[i % 4];
     }
     tacit_party *party = NULL;
-    cr_assert_eq(tacit_join(&party, TACIT_OPTIONS(.frac_bits = 20, .simulated_parties = 2)), TACIT_OK);
+    cr_assert_eq(tacit_join(&party, TACIT_OPTIONS(.frac_bits = 20, .simulated_parties = 2)),
+                 TACIT_OK);
     tacit_model *model = tacit_model_load_trainable(party, FIXTURES "/training/roles.onnx", 0);
     tacit_tensor x = tacit_input(party, "x", 1, TACIT_SHAPE(2, 4), standard);
     cr_assert(open_to_first(tacit_forward(model, x), expected), "%s", tacit_error(party));

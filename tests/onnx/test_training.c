@@ -27,7 +27,9 @@ Test(training, constants_and_statistics_are_not_parameters) {
     cr_expect_str_eq(names.text, "gate aliased offset scale bias ", "%s", names.text);
     cr_expect_null(tacit_model_parameter_name(model, 5));
     cr_expect_null(tacit_model_parameter(model, 5).party);
-    cr_expect_eq(tacit_model_parameter_count(tacit_model_load(party, FIXTURES "/training/roles.onnx", 0)), 0);
+    cr_expect_eq(
+        tacit_model_parameter_count(tacit_model_load(party, FIXTURES "/training/roles.onnx", 0)),
+        0);
     tacit_leave(party);
 }
 
@@ -54,7 +56,8 @@ Test(training, batch_norm_that_lost_its_training_mode_is_refused) {
 
 static size_t dropped_of_4096(tacit_party *party, tacit_model *model) {
     double y[4096];
-    cr_assert(open_to_first(tacit_forward(model, filled(party, 1, 4096, 3)), y), "%s", tacit_error(party));
+    cr_assert(open_to_first(tacit_forward(model, filled(party, 1, 4096, 3)), y), "%s",
+              tacit_error(party));
     size_t dropped = 0;
     double largest = 0;
     for (size_t i = 0; i < COUNT_OF(y); i++) {

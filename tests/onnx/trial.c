@@ -52,7 +52,8 @@ File__Model *trial_read_model(trial *t, const char *path) {
 const number *trial_stored(trial *t, const File__Model *model, const char *name) {
     for (size_t i = 0; i < model->graph->n_initializer; i++) {
         if (strcmp(or_empty(model->graph->initializer[i]->name), name) == 0) {
-            stored_tensor *tensor = stored_from_file(&t->scratch, model->graph->initializer[i], name);
+            stored_tensor *tensor =
+                stored_from_file(&t->scratch, model->graph->initializer[i], name);
             cr_assert_not_null(tensor, "%s", t->error.message);
             return stored_read_all(&t->scratch, tensor, &t->scratch.memory);
         }
@@ -191,7 +192,8 @@ void trial_expect_right(const trial *t, double tolerance) {
         for (size_t j = 0; j < shape_size(expected->shape); j++) {
             double value = real ? expected->values[j].real : (double)expected->values[j].integer;
             /* Fixed point has no NaN; tacit/functions.h says what comes instead. */
-            if (!isnan(value) && !(fabs(t->results[i][j] - value) <= real * tolerance * fmax(1, fabs(value)))) {
+            if (!isnan(value) &&
+                !(fabs(t->results[i][j] - value) <= real * tolerance * fmax(1, fabs(value)))) {
                 cr_expect_fail("%s, output %zu, element %zu: %.6f, not %.6f", t->path.text, i, j,
                                t->results[i][j], value);
                 break;
