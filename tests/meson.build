@@ -16,6 +16,7 @@ subdir('io')
 subdir('onnx')
 subdir('cli')
 subdir('nn')
+subdir('accounting')
 
 foreach name, suite : suites
   program = executable(

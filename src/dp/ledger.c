@@ -73,6 +73,7 @@ static bool save(const dp_ledger *ledger, mpc_error *error) {
     /* The new name lasts through a power cut only once the folder is synced. */
     bool ok =
         output && ledger_to_bytes(ledger, &bytes, &size, error) &&
+        (size <= MOST_FILE_BYTES || refuse(error, file->path, "the ledger is full")) &&
         output_write(output, bytes, size, error) && output_commit(output, error) &&
         (fsync(file->folder) == 0 || errno == EINVAL || refuse(error, file->path, strerror(errno)));
     output_close(output);

@@ -100,10 +100,11 @@ static double solve(const composition *sum, double delta) {
     }
 }
 
-static bool compose(const step_loss *losses, size_t count, double delta, double *epsilon) {
+static bool compose(const step_loss *losses, size_t count, double delta, prv_effort effort,
+                    double *epsilon) {
     composition sum = {0};
     *epsilon = INFINITY;
-    if (!prv_make_plan(losses, count, delta, &sum.plan)) {
+    if (!prv_make_plan(losses, count, delta, effort, &sum.plan)) {
         return false;
     }
     if (!sum.plan.size) {
@@ -125,26 +126,39 @@ static bool compose(const step_loss *losses, size_t count, double delta, double 
     return ok;
 }
 
-bool prv_epsilon(const gaussian_steps *runs, size_t count, double delta, double *epsilon) {
-    double steps = 0, least_sigma = INFINITY;
+static bool one_direction(const gaussian_steps *runs, size_t count, double delta, bool with_row,
+                          prv_effort effort, double *epsilon) {
+    step_loss *losses = malloc(count * sizeof *losses);
+    if (!losses) {
+        return false;
+    }
+    double steps = 0;
     for (size_t i = 0; i < count; i++) {
         steps += (double)runs[i].steps;
+    }
+    for (size_t i = 0; i < count; i++) {
+        losses[i] = loss_of(runs[i], with_row, PRV_NEGLIGIBLE_SHARE * delta / steps);
+    }
+    bool ok = compose(losses, count, delta, effort, epsilon);
+    free(losses);
+    return ok;
+}
+
+bool prv_epsilon(const gaussian_steps *runs, size_t count, double delta, double *epsilon) {
+    double least_sigma = INFINITY;
+    for (size_t i = 0; i < count; i++) {
         least_sigma = fmin(least_sigma, runs[i].sigma);
     }
     *epsilon = count ? INFINITY : 0;
     if (!count || delta < LEAST_DELTA || least_sigma < LEAST_SIGMA) {
         return true;
     }
-    step_loss *losses = malloc(count * sizeof *losses);
-    double directions[2] = {INFINITY, INFINITY};
-    bool ok = losses != NULL;
-    for (int with_row = 0; ok && with_row < 2; with_row++) {
-        for (size_t i = 0; i < count; i++) {
-            losses[i] = loss_of(runs[i], with_row, PRV_NEGLIGIBLE_SHARE * delta / steps);
-        }
-        ok = compose(losses, count, delta, &directions[with_row]);
-    }
-    free(losses);
-    *epsilon = fmax(directions[0], directions[1]);
+    /* The world without the row seldom decides, and a coarse bound is often enough to show it. */
+    double with_row = INFINITY, without_row = INFINITY;
+    bool ok = one_direction(runs, count, delta, true, PRV_FINE, &with_row) &&
+              one_direction(runs, count, delta, false, PRV_COARSE, &without_row) &&
+              (without_row <= with_row ||
+               one_direction(runs, count, delta, false, PRV_FINE, &without_row));
+    *epsilon = fmax(with_row, without_row);
     return ok;
 }

@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { NODES = 128, ATOMS = 4 * NODES, LEAST_SIZE = 1 << 12, MOST_SIZE = 1 << 17, MOST_TRIES = 8 };
+enum { NODES = 128, ATOMS = 4 * NODES, LEAST_SIZE = 1 << 12, MOST_TRIES = 8 };
+static const int64_t most_size[] = {[PRV_COARSE] = 1 << 14, [PRV_FINE] = 1 << 17};
 /* A spacing of this share of a step's deviation adds under 0.03% to its variance. */
 #define SPACING_SHARE 0.03
 #define WIDEST_WANTED_SPACING 0.02
@@ -156,7 +157,8 @@ static window choose_tilts(summed_loss *sum, const step_loss *losses, prv_plan *
     return (window){bottom, 1.05 * width};
 }
 
-static void choose_grid(summed_loss *sum, const step_loss *losses, prv_plan *plan) {
+static void choose_grid(summed_loss *sum, const step_loss *losses, prv_effort effort,
+                        prv_plan *plan) {
     double steps = 0;
     for (size_t i = 0; i < sum->count; i++) {
         steps += (double)losses[i].steps;
@@ -164,7 +166,7 @@ static void choose_grid(summed_loss *sum, const step_loss *losses, prv_plan *pla
     window needed = choose_tilts(sum, losses, plan);
     double wanted = fmin(SPACING_SHARE * sum->deviation / sqrt(steps), WIDEST_WANTED_SPACING);
     int64_t size = LEAST_SIZE;
-    while (size < MOST_SIZE && (double)size * wanted < needed.width) {
+    while (size < most_size[effort] && (double)size * wanted < needed.width) {
         size *= 2;
     }
     /* The grid spreads the sum, which may then need a wider grid. */
@@ -180,14 +182,15 @@ static void choose_grid(summed_loss *sum, const step_loss *losses, prv_plan *pla
     }
 }
 
-bool prv_make_plan(const step_loss *losses, size_t count, double delta, prv_plan *plan) {
+bool prv_make_plan(const step_loss *losses, size_t count, double delta, prv_effort effort,
+                   prv_plan *plan) {
     *plan = (prv_plan){0};
     summed_loss sum = {
         .sketches = malloc(count * sizeof(sketch)), .count = count, .log_delta = log(delta)};
     if (!sum.sketches) {
         return false;
     }
-    choose_grid(&sum, losses, plan);
+    choose_grid(&sum, losses, effort, plan);
     free(sum.sketches);
     return true;
 }

@@ -14,7 +14,10 @@ typedef struct {
     double tail_tilt;    /* gives a good Chernoff bound above the window */
 } prv_plan;
 
+typedef enum { PRV_COARSE, PRV_FINE } prv_effort;
+
 /* The size is 0 if no grid fits. Fails for lack of memory. */
-bool prv_make_plan(const step_loss *losses, size_t count, double delta, prv_plan *plan);
+bool prv_make_plan(const step_loss *losses, size_t count, double delta, prv_effort effort,
+                   prv_plan *plan);
 
 #endif
