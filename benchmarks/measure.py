@@ -42,6 +42,11 @@ def main() -> int:
         speed.measure(args, results)
     if "training" in args.parts:
         training.measure(args, results)
+    if "accounting" in args.parts:
+        # Imported last, since it loads PyTorch, which would count in the memory measured above.
+        import accounting
+
+        accounting.measure(args, results)
 
     document = {"machine": machine, **results.measurements, "misses": results.misses}
     path.write_text(json.dumps(document, indent=2) + "\n")
@@ -56,7 +61,7 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except subprocess.CalledProcessError:
-        sys.exit("benchmarks/run: a model could not be exported; the cause is above")
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"benchmarks/run: {error.cmd[1]} failed; the cause is above")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -8,7 +8,7 @@ from cases import EXPORTERS, NETWORKS
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILT_TACIT = ROOT / os.environ.get("BUILD_DIR", "build") / "src/cli/tacit"
-PARTS = ("accuracy", "speed", "training")
+PARTS = ("accuracy", "speed", "training", "accounting")
 TRAINING_PARTS = ("tables", "epoch", "step")
 
 
