@@ -50,7 +50,8 @@ void ledger_close(dp_ledger *ledger);
  * steps run, and do not run them if it fails. It does no accounting. */
 bool ledger_charge(dp_ledger *ledger, ledger_entry entry, mpc_error *error);
 
-/* What is spent once `planned`, which may be NULL, is charged too. It can take 0.2 s. */
+/* What is spent once `planned`, which may be NULL, is charged too. It can take 0.3 s, and longer
+ * for a ledger with many different entries. */
 bool ledger_spent(const dp_ledger *ledger, const ledger_entry *planned, accounting method,
                   ledger_spending *spent, mpc_error *error);
 /* Nearly the least sigma for `planned` that keeps the whole ledger within `budget`. Fails with

@@ -93,8 +93,8 @@ bool ledger_to_bytes(const dp_ledger *ledger, void **bytes, size_t *size, mpc_er
     return true;
 }
 
-static bool damaged(mpc_error *error) {
-    return error_set(error, TACIT_BAD_FILE, "the ledger is damaged, or is no ledger");
+static bool damaged(mpc_error *error, const char *sign) {
+    return error_set(error, TACIT_BAD_FILE, "the ledger is damaged, or is no ledger: %s", sign);
 }
 
 static bool read_root(dp_ledger *ledger, json_t *root, mpc_error *error) {
@@ -103,7 +103,7 @@ static bool read_root(dp_ledger *ledger, json_t *root, mpc_error *error) {
     json_t *entries;
     if (json_unpack(root, "{s:s, s:I}", "format", &format, "version", &version) != 0 ||
         strcmp(format, FORMAT) != 0 || version < 1) {
-        return damaged(error);
+        return damaged(error, "it names no ledger format and version");
     }
     if (version > VERSION) {
         return error_set(error, TACIT_UNSUPPORTED,
@@ -113,7 +113,7 @@ static bool read_root(dp_ledger *ledger, json_t *root, mpc_error *error) {
     if (json_unpack(root, "{s:s, s:I, s:o, s:s!}", "format", &format, "version", &version,
                     "entries", &entries, "checksum", &sum) != 0 ||
         !json_is_array(entries)) {
-        return damaged(error);
+        return damaged(error, "a field is missing, unknown or of the wrong type");
     }
     ledger->entries = calloc(json_array_size(entries) + 1, sizeof *ledger->entries);
     if (!ledger->entries || sodium_init() < 0) {
@@ -122,16 +122,17 @@ static bool read_root(dp_ledger *ledger, json_t *root, mpc_error *error) {
     for (; ledger->count < json_array_size(entries); ledger->count++) {
         if (!entry_from_json(json_array_get(entries, ledger->count),
                              &ledger->entries[ledger->count])) {
-            return damaged(error);
+            return damaged(error, "an entry has a missing, unknown or impossible field");
         }
     }
-    return strcmp(sum, checksum_of(ledger).text) == 0 || damaged(error);
+    return strcmp(sum, checksum_of(ledger).text) == 0 ||
+           damaged(error, "its entries do not match its checksum");
 }
 
 bool ledger_from_bytes(dp_ledger *ledger, const void *bytes, size_t size, mpc_error *error) {
     *ledger = (dp_ledger){0};
     json_t *root = json_loadb(bytes, size, JSON_REJECT_DUPLICATES, NULL);
-    bool ok = read_root(ledger, root, error);
+    bool ok = root ? read_root(ledger, root, error) : damaged(error, "it is not JSON");
     json_decref(root);
     return ok;
 }

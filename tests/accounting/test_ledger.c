@@ -144,7 +144,7 @@ Test(ledger, no_flipped_bit_or_lost_end_changes_what_is_read) {
 }
 
 Test(ledger, a_damaged_or_newer_file_is_refused_and_left_as_it_is) {
-    static const char *const cases[][3] = {{"\"steps\": 1000", "\"steps\":  100", "damaged"},
+    static const char *const cases[][3] = {{"\"steps\": 1000", "\"steps\":  100", "checksum"},
                                            {"\"version\": 1", "\"version\": 2", "a newer Tacit"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         small_file text = read_file(VERSION_1);

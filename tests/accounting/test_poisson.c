@@ -129,5 +129,5 @@ Test(poisson, the_owners_caps_cost_under_a_tenth_of_delta) {
     }
     cr_expect(exact <= charged && charged <= exact * (1 + 1e-6));
     cr_expect_leq((1 + exp(epsilon)) * (double)steps * charged, delta / 10);
-    cr_expect_lt(caps[0], 2 * 200);
+    cr_expect_lt(caps[0], 400);
 }
