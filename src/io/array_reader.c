@@ -40,7 +40,7 @@ static const char *why_not_a_table(const data_source *source) {
     }
     if (memchr(source->start, 0,
                source->size < SOURCE_START_BYTES ? source->size : SOURCE_START_BYTES)) {
-        return "is not a .npy, IDX or CSV file";
+        return "is not a .npy, IDX or CSV file; it has a zero byte, which a table cannot";
     }
     return NULL;
 }

@@ -203,7 +203,8 @@ static bool check_width(const data_table *table, mpc_error *error) {
         fits = cells == expected;
     }
     return fits || record_error(table->reader, record_start(table->reader).line, error,
-                                " has %d cells, but %s has %d%s", cells, other, expected,
+                                " has %d cell%s, but %s has %d%s", cells, cells == 1 ? "" : "s",
+                                other, expected,
                                 table->start.delimiter == ',' && cells > expected
                                     ? "; a cell with a comma needs quotes"
                                     : "");

@@ -48,8 +48,8 @@ def check(source, target, recipient):
 
 
 if __name__ == "__main__":
-    # The first has statistics beyond a parameter's range, and the second is stored without weights.
-    left_out = ("raw_statistics", "small_cnn")
+    # The first has statistics beyond a parameter's range, and the others lack their weights.
+    left_out = ("raw_statistics", "small_cnn", "wide")
     sources = [
         p.with_suffix(".onnx") for p in FIXTURES.glob("*/*.values") if p.stem not in left_out
     ]

@@ -1,7 +1,7 @@
 """Models to train, with PyTorch's gradients for one batch.
 
-training/NAME.values holds the model's inputs, then "labels", then under each parameter's name its
-gradient and under each running statistic's name its value after the pass.
+training/NAME.values holds the model's inputs, then "labels" and "logits", then under each
+parameter's name its gradient and under each running statistic's name its value after the pass.
 """
 
 import copy
@@ -117,7 +117,8 @@ def write(name, module, inputs, labels, **options):
     F.cross_entropy(logits, torch.tensor(labels)).backward()
     values = [numpy_helper.from_array(x) for x in inputs]
     values.append(numpy_helper.from_array(labels, "labels"))
-    results = {key: parameter.grad for key, parameter in exact.named_parameters()}
+    results = {"logits": logits.detach()}
+    results |= {key: parameter.grad for key, parameter in exact.named_parameters()}
     results |= {key: buffer for key, buffer in exact.named_buffers() if "running" in key}
     for key, result in results.items():
         stored = sketch(result.numpy()) if result.numel() > MOST_STORED else result.numpy()
@@ -130,6 +131,11 @@ def classifier(features, *layers):
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, 10)).eval()
 
 
+def fill_by_formula(layer):
+    values = (2 * uniform(layer.weight.numel(), 1) - 1) / 48
+    layer.weight.data = torch.tensor(values).float().view_as(layer.weight)
+
+
 def networks():
     torch.manual_seed(3)
     rng = np.random.default_rng(3)
@@ -137,7 +143,7 @@ def networks():
         *(nn.Conv2d(1, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()),
         *(nn.Linear(2304, 100), nn.ReLU(), nn.Linear(100, 10)),
     ).eval()
-    cnn[4].weight.data = torch.tensor((2 * uniform(230400, 1) - 1) / 48).float().view(100, 2304)
+    fill_by_formula(cnn[4])
     images, labels = fashion(100)
     write("small_cnn", cnn, [images], labels, dynamo=True)
 
@@ -171,6 +177,13 @@ def networks():
     flat = (torch.zeros(4, 6),)
     normed = nn.Sequential(nn.Linear(6, 6), nn.BatchNorm1d(6)).train()
     export(normed, flat, FIXTURES / "training" / "lost_mode.onnx", dynamo=True, optimize=False)
+
+    # The first layer's gradient checks the wide one's input gradient.
+    wide = classifier(
+        256, nn.Conv2d(3, 128, 1), nn.Conv2d(128, 256, 5, padding=2), nn.AdaptiveMaxPool2d(1)
+    )
+    fill_by_formula(wide[1])
+    write("wide", wide, [batch[0][0][:2, :, :4, :4].copy()], labels[:2], dynamo=False)
 
 
 def by_hand():

@@ -105,9 +105,9 @@ static void run_cases(bool store, size_t least_passed) {
 /* The counts are those of version 1.12. */
 
 Test(conformance, as_published) {
-    run_cases(false, 227);
+    run_cases(false, 429);
 }
 
 Test(conformance, with_all_inputs_but_the_first_stored_in_the_model) {
-    run_cases(true, 295);
+    run_cases(true, 490);
 }

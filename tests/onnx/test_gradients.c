@@ -12,11 +12,13 @@ TestSuite(gradients, .fini = remove_scratch_folder, .timeout = 240);
 enum { MOST_STORED = 4093 };
 
 typedef struct {
-    trial *t; /* its samples are the inputs, the labels and the expected results */
+    trial
+        *t; /* its samples are the inputs, the labels, the logits and the other expected results */
     const File__Graph *values;
     size_t input_count;
     path_text saved;
     size_t parameter_count;
+    double logits[MOST_STORED];
     double *gradients[MOST_SAMPLES]; /* by sample; NULL for anything but a parameter */
     size_t counts[MOST_SAMPLES];
 } step;
@@ -25,8 +27,10 @@ static void fill_in_large_weights(trial *t, const char *name) {
     File__Model *model = trial_read_model(t, path_of(FIXTURES "/training/%s.onnx", name).text);
     for (size_t i = 0; i < model->graph->n_initializer; i++) {
         File__Tensor *tensor = model->graph->initializer[i];
-        if (tensor->n_dims == 2 && tensor->dims[0] * tensor->dims[1] > MOST_STORED) {
-            tensor->n_float_data = (size_t)(tensor->dims[0] * tensor->dims[1]);
+        tacit_shape shape;
+        cr_assert(shape_from_dims(tensor->dims, tensor->n_dims, &shape));
+        if (shape_size(shape) > MOST_STORED) {
+            tensor->n_float_data = shape_size(shape);
             tensor->float_data = ARENA_NEW(&t->scratch.memory, float, tensor->n_float_data);
             uint64_t state = 1;
             for (size_t j = 0; j < tensor->n_float_data; j++) {
@@ -79,9 +83,10 @@ static void take_step(tacit_party *party, void *context) {
     }
     tacit_forward_many(model, data, s->input_count, &logits, 1);
     tacit_backward(tacit_cross_entropy(logits, data[s->input_count]));
-    tacit_opening openings[MOST_SAMPLES];
-    size_t count = 0;
-    for (size_t i = s->input_count + 1; i < s->t->sample_count; i++) {
+    tacit_opening openings[MOST_SAMPLES] = {
+        {logits, 0, tacit_acts_for(party, 0) ? s->logits : NULL, tacit_count(logits)}};
+    size_t count = 1;
+    for (size_t i = s->input_count + 2; i < s->t->sample_count; i++) {
         tacit_tensor weight = parameter_named(model, s->values->initializer[i]->name);
         if (!weight.party) {
             continue;
@@ -122,9 +127,11 @@ static void check(const char *name, int parties) {
     step s = step_of_fixture(name);
     run_parties_ok(parties, TACIT_OPTIONS(.frac_bits = 20, .threads = 1), take_step, &s);
     const File__Model *saved = trial_read_model(s.t, s.saved.text);
+    double logit_error = relative_error(s.logits, &s.t->samples[s.input_count + 1]);
+    cr_expect_lt(logit_error, 1e-3, "%s: the logits are %.3g off", name, logit_error);
     size_t compared = 0;
     double worst = 0;
-    for (size_t i = s.input_count + 1; i < s.t->sample_count; i++) {
+    for (size_t i = s.input_count + 2; i < s.t->sample_count; i++) {
         const char *tensor = s.values->initializer[i]->name;
         const number *stored = trial_stored(s.t, saved, tensor);
         cr_assert_not_null(stored, "%s is saved without %s", name, tensor);
@@ -140,7 +147,8 @@ static void check(const char *name, int parties) {
         compared++;
     }
     cr_expect_eq(s.parameter_count, compared, "%s has parameters that PyTorch does not", name);
-    cr_log_info("%s, %d parties: at worst %.4f%% off", name, parties, 100 * worst);
+    cr_log_info("%s, %d parties: logits %.4f%% off, gradients at worst %.4f%%", name, parties,
+                100 * logit_error, 100 * worst);
     trial_free(s.t);
 }
 
@@ -162,6 +170,11 @@ Test(gradients, depthwise_separable_block) {
 Test(gradients, strided_dilated_grouped_and_transposed_convolutions) {
     check("convolutions", 2);
     check("convolutions", 3);
+}
+
+Test(gradients, convolution_of_128_to_256_channels) {
+    check("wide", 2);
+    check("wide", 3);
 }
 
 Test(gradients, residual_block_with_batch_norm) {
