@@ -81,7 +81,10 @@ mpc_value *lower_sum(lowering *l, const node_spec *spec, const mpc_value *x) {
 
 mpc_value *lower_indexed(lowering *l, const node_spec *spec, const mpc_value *x,
                          const mpc_value *indices) {
-    mpc_value *result = new_result(l, spec, x);
+    mpc_value combined = {.known = KNOWN_TO_ALL};
+    include_operand(&combined, x);
+    include_operand(&combined, indices);
+    mpc_value *result = new_result(l, spec, &combined);
     int kind = spec->op == OP_TAKE ? STEP_TAKE : STEP_SPREAD;
     PLAN_STEP(l->plan, axis_step(kind, spec->axis), result->words, x->words, indices->words);
     return result;

@@ -17,6 +17,7 @@ subdir('onnx')
 subdir('cli')
 subdir('nn')
 subdir('accounting')
+subdir('dp')
 
 foreach name, suite : suites
   program = executable(

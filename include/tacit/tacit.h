@@ -12,6 +12,7 @@
 #include "ops.h"
 #include "optim.h"
 #include "party.h"
+#include "privacy.h"
 #include "tensor.h"
 
 #endif

@@ -1,6 +1,7 @@
 /* The backward pass, which only records more nodes. */
+#include "src/autograd/backward.h"
+
 #include "src/autograd/rules.h"
-#include "src/tensor/variable.h"
 #include "tacit/autograd.h"
 
 static graph_node *accumulate(recorder *r, graph_node *sum, graph_node *term) {
@@ -18,6 +19,10 @@ static graph_node *rounded_if_shared(recorder *r, const graph_node *node, graph_
 
 static void pass_back(recorder *r, graph_node *node, graph_node **gradients) {
     graph_node *upstream = rounded_if_shared(r, node, gradients[node->place]);
+    /* The gradient of a row's value is that row's, even if it is a constant. */
+    if (node->rows.pitch && !upstream->rows.batch && !upstream->rows.unsampled) {
+        upstream = with_rows(r, upstream, node->rows);
+    }
     for (int32_t i = 0; call_ok(r) && i < node->source_count; i++) {
         const graph_node *input = node->inputs[i];
         if (input->gradient.tracked) {
@@ -27,7 +32,6 @@ static void pass_back(recorder *r, graph_node *node, graph_node **gradients) {
     }
 }
 
-/* Nothing changes unless all of the pass could be recorded. */
 static void differentiate(recorder *r, const graph_walk *walk, graph_node **gradients) {
     for (int32_t place = walk->count - 1; call_ok(r) && place >= 0; place--) {
         graph_node *node = walk->items[place];
@@ -40,12 +44,33 @@ static void differentiate(recorder *r, const graph_walk *walk, graph_node **grad
             party_label(r->party, NULL);
         }
     }
-    for (int32_t place = 0; call_ok(r) && place < walk->count; place++) {
-        variable *v = walk->items[place]->gradient.variable;
+}
+
+void backward_pass(recorder *r, graph_node *loss, int64_t factor, gradient_sink *sink,
+                   void *context) {
+    graph_walk walk = {0};
+    graph_node **gradients =
+        walk_add_history(&walk, loss) ? calloc((size_t)walk.count + 1, sizeof(graph_node *)) : NULL;
+    if (gradients) {
+        gradients[loss->place] =
+            reshape(r, public_word(r, TACIT_INTEGER, 0, factor), shape_of(loss));
+        differentiate(r, &walk, gradients);
+    } else {
+        refuse_no_memory(r);
+    }
+    for (int32_t place = 0; gradients && call_ok(r) && place < walk.count; place++) {
+        variable *v = walk.items[place]->gradient.variable;
         if (v && gradients[place]) {
-            variable_set_gradient(r, v, accumulate(r, v->gradient, gradients[place]));
+            sink(r, v, gradients[place], context);
         }
     }
+    free(gradients);
+    walk_end(&walk, r->party->session.backend);
+}
+
+static void add_to_gradient(recorder *r, variable *parameter, graph_node *gradient, void *context) {
+    (void)context;
+    variable_set_gradient(r, parameter, accumulate(r, parameter->gradient, gradient));
 }
 
 void tacit_backward(tacit_tensor loss) {
@@ -57,20 +82,10 @@ void tacit_backward(tacit_tensor loss) {
                shape_to_text(shape_of(root)).text);
     } else if (!root->gradient.tracked) {
         refuse(&r, TACIT_INVALID, "the loss does not depend on any trainable parameter");
-    }
-    if (!call_ok(&r)) {
-        return;
-    }
-    graph_walk walk = {0};
-    graph_node **gradients =
-        walk_add_history(&walk, root) ? calloc((size_t)walk.count + 1, sizeof(graph_node *)) : NULL;
-    if (gradients) {
-        gradients[root->place] = reshape(&r, public_word(&r, TACIT_INTEGER, 0, 1), shape_of(root));
-        differentiate(&r, &walk, gradients);
+    } else if (r.party->privacy.context) {
+        r.party->privacy.backward(&r, root, r.party->privacy.context);
     } else {
-        refuse_no_memory(&r);
+        backward_pass(&r, root, 1, add_to_gradient, NULL);
     }
-    free(gradients);
-    walk_end(&walk, r.party->session.backend);
     end_call_without_result(&r);
 }

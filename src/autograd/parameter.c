@@ -13,6 +13,7 @@ tacit_tensor tacit_parameter(const char *name, tacit_tensor initial) {
     if (v && call_ok(&r)) {
         v->handle = tensor_keep_for_good(handle);
         v->trainable = v->value->gradient.tracked = real;
+        v->value->rows.unsampled = false;
     }
     return handle;
 }

@@ -119,6 +119,9 @@ tacit_status tacit_step_and_open(tacit_optimizer *optimizer, const tacit_opening
     for (size_t i = 0; openings && i < count; i++) {
         use(&r, openings[i].tensor);
     }
+    if (is_usable(&r, optimizer) && r.party->privacy.optimizer == optimizer) {
+        r.party->privacy.before_step(&r, r.party->privacy.context);
+    }
     for (size_t i = 0; is_usable(&r, optimizer) && i < optimizer->count; i++) {
         if (optimizer->items[i].parameter->gradient) {
             update(&r, optimizer, &optimizer->items[i]);

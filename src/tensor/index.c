@@ -14,12 +14,15 @@ graph_node *slice(recorder *r, graph_node *x, int64_t axis, int64_t start, int64
     return record_view(r, x, shape, view);
 }
 
-graph_node *take(recorder *r, graph_node *x, int64_t axis, const int64_t *indices, int64_t count) {
+graph_node *take_by(recorder *r, graph_node *x, int64_t axis, graph_node *indices) {
     node_spec spec = spec_for(OP_TAKE, shape_of(x), x->spec.type, x->spec.scale);
     spec.axis = axes_as_one(&spec.shape, axis, axis + 1);
-    spec.axis.taken = spec.shape.dims[axis] = count;
-    graph_node *positions = public_words(r, TACIT_SHAPE(count), TACIT_INTEGER, 0, indices);
-    return record(r, &spec, (graph_node *[]){x, positions}, 2);
+    spec.axis.taken = spec.shape.dims[axis] = count_of(indices);
+    return record(r, &spec, (graph_node *[]){x, indices}, 2);
+}
+
+graph_node *take(recorder *r, graph_node *x, int64_t axis, const int64_t *indices, int64_t count) {
+    return take_by(r, x, axis, public_words(r, TACIT_SHAPE(count), TACIT_INTEGER, 0, indices));
 }
 
 graph_node *concat(recorder *r, graph_node *const *parts, int32_t count, int64_t axis) {

@@ -173,6 +173,20 @@ static void identify(recorder *r, const input_source *source, graph_node *node) 
     node->identity = digest_numbered((*found)->name, (*found)->count++);
 }
 
+graph_node *private_words(recorder *r, const char *name, int owner, tacit_shape shape, int64_t type,
+                          int64_t scale, const int64_t *words) {
+    node_spec spec = spec_for(OP_INPUT, shape, type, scale);
+    graph_node *node = new_input(r, &spec, owner);
+    if (node->words) {
+        mpc_backend *backend = r->party->session.backend;
+        backend->upload(backend, node->words, (const uint64_t *)words, count_of(node));
+    }
+    if (call_ok(r)) {
+        identify(r, &(input_source){.name = name, .owner = owner}, node);
+    }
+    return node;
+}
+
 static tacit_tensor input(tacit_party *party, const char *call, input_source source) {
     recorder r = begin_call(call, party);
     if (!call_ok(&r)) {

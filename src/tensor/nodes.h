@@ -8,6 +8,9 @@
 /* input.c: a public tensor of ring words. */
 graph_node *public_words(recorder *r, tacit_shape shape, int64_t type, int64_t scale,
                          const int64_t *words);
+/* The same for one party's words, which only that party reads. The name is public. */
+graph_node *private_words(recorder *r, const char *name, int owner, tacit_shape shape, int64_t type,
+                          int64_t scale, const int64_t *words);
 graph_node *public_word(recorder *r, int64_t type, int64_t scale, int64_t word);
 
 /* A weight's or a parameter's fraction bits. */
@@ -71,6 +74,8 @@ graph_node *transpose(recorder *r, graph_node *x, int64_t axis_a, int64_t axis_b
 graph_node *slice(recorder *r, graph_node *x, int64_t axis, int64_t start, int64_t count,
                   int64_t step);
 graph_node *take(recorder *r, graph_node *x, int64_t axis, const int64_t *indices, int64_t count);
+/* The indices are a vector that all parties know, or x's one owner, or anyone if x is public. */
+graph_node *take_by(recorder *r, graph_node *x, int64_t axis, graph_node *indices);
 graph_node *concat(recorder *r, graph_node *const *parts, int32_t count, int64_t axis);
 /* A `fill` of NULL is zero. */
 graph_node *pad(recorder *r, graph_node *x, int64_t axis, int64_t before, int64_t after,

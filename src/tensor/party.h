@@ -11,6 +11,17 @@ typedef struct {
     void (*release)(void *object);
 } adopted_object;
 
+struct recorder;
+
+/* While differential privacy is attached, it takes over backward passes and its optimiser's steps.
+ */
+typedef struct {
+    void *context;
+    const void *optimizer;
+    void (*backward)(struct recorder *r, graph_node *loss, void *context);
+    void (*before_step)(struct recorder *r, void *context);
+} privacy_hooks;
+
 struct tacit_party {
     mpc_session session;
     evaluator evaluator;
@@ -22,6 +33,8 @@ struct tacit_party {
     ARRAY(adopted_object) adopted;
     ARRAY(struct variable *) variables; /* by name, since compilers differ on the order of calls */
     bool untracked;                     /* gradients are turned off */
+    privacy_hooks privacy;
+    uint64_t batches_sampled;
 };
 
 /* Makes a standing error final and tells the peers. Returns the party's status. */

@@ -7,7 +7,7 @@
 
 #include "src/tensor/party.h"
 
-typedef struct {
+typedef struct recorder {
     tacit_party *party;
     const char *call;
     graph_node *newest; /* the nodes made so far, each with a reference that end_call drops */

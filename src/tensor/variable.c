@@ -121,6 +121,19 @@ variable *use_parameter(recorder *r, tacit_tensor parameter) {
     return v;
 }
 
+void variable_destroy(tacit_party *party, variable *v) {
+    int32_t kept = 0;
+    for (int32_t i = 0; i < party->variables.count; i++) {
+        if (party->variables.items[i] != v) {
+            party->variables.items[kept++] = party->variables.items[i];
+        }
+    }
+    party->variables.count = kept;
+    if (v) {
+        variable_free(v, party->session.backend);
+    }
+}
+
 void variables_free(tacit_party *party) {
     for (int32_t i = 0; i < party->variables.count; i++) {
         variable_free(party->variables.items[i], party->session.backend);

@@ -22,6 +22,8 @@ void variable_assign(recorder *r, variable *v, graph_node *value);
 void variable_set_gradient(recorder *r, variable *v, graph_node *gradient);
 /* The variable behind a parameter's handle. NULL, and the call fails, for any other tensor. */
 variable *use_parameter(recorder *r, tacit_tensor parameter);
+/* Only for one that no handle or tracked node has ever stood for. NULL is fine. */
+void variable_destroy(tacit_party *party, variable *v);
 void variables_free(tacit_party *party);
 
 #endif

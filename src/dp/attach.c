@@ -1,0 +1,269 @@
+/* Attaching privacy to an optimiser, and taking it off again. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "src/dp/privacy.h"
+
+#define SMALLEST_CLIP 1e-4
+#define LARGEST_CLIP 1e6
+#define FINEST_FACTOR_SCALE 30
+#define COARSEST_FACTOR_SCALE 10
+/* The sums leave room for this many deviations of the noise. */
+#define NOISE_ROOM 64
+/* Eight of these deviations fill the range of the optimisers' gradients. */
+#define LARGEST_MEAN_NOISE 1024
+#define USUAL_DELTA 1e-5
+
+static void release_node(const tacit_privacy *privacy, graph_node **node) {
+    if (*node) {
+        node_release(*node, privacy->party->session.backend);
+    }
+    *node = NULL;
+}
+
+void tacit_privacy_detach(tacit_privacy *privacy) {
+    if (!privacy || !privacy->party) {
+        return;
+    }
+    if (privacy->party->privacy.context == privacy) {
+        privacy->party->privacy = (privacy_hooks){0};
+    }
+    for (size_t i = 0; privacy->sums && i < privacy->optimizer->count; i++) {
+        variable_destroy(privacy->party, privacy->sums[i].sum);
+    }
+    for (size_t i = 0; i < privacy->source_count; i++) {
+        sampled_source *source = &privacy->sources[i];
+        if (source->slots) {
+            sodium_memzero(source->slots,
+                           (size_t)(source->parts * source->part_rows) * sizeof(int64_t));
+        }
+        free(source->slots);
+    }
+    for (size_t i = 0; privacy->tables && i < privacy->source_count * privacy->width; i++) {
+        release_node(privacy, &privacy->tables[i]);
+    }
+    release_node(privacy, &privacy->weights);
+    ledger_release_file(&privacy->budget.ledger);
+    sodium_memzero(privacy->key, sizeof privacy->key);
+    free(privacy->sums);
+    free(privacy->sources);
+    free(privacy->tables);
+    free(privacy->row_numbers);
+    free(privacy->problems);
+    *privacy = (tacit_privacy){.party = privacy->party, .budget = privacy->budget};
+}
+
+static void privacy_free(void *object) {
+    tacit_privacy *privacy = object;
+    tacit_privacy_detach(privacy);
+    ledger_close(&privacy->budget.ledger);
+    free(privacy);
+}
+
+static void check_options(recorder *r, tacit_privacy_options *o, int64_t total_rows) {
+    o->delta = o->without_noise && o->delta == 0 ? USUAL_DELTA : o->delta;
+    if (!(o->clip >= SMALLEST_CLIP && o->clip <= LARGEST_CLIP)) {
+        refuse(r, TACIT_INVALID, "the clip must be from %g to %g, not %g", SMALLEST_CLIP,
+               LARGEST_CLIP, o->clip);
+    } else if (!(o->noise >= 0 && o->epsilon >= 0 && isfinite(o->noise + o->epsilon))) {
+        refuse(r, TACIT_INVALID, "the noise and epsilon must be positive and finite");
+    } else if ((o->noise + o->epsilon > 0) == (o->without_noise != 0)) {
+        refuse(r, TACIT_INVALID, "give the noise or epsilon, or else without_noise");
+    } else if (o->batch < 1 || o->batch > total_rows) {
+        refuse(r, TACIT_INVALID, "the batch must be from 1 to the %" PRId64 " rows, not %" PRId64,
+               total_rows, o->batch);
+    } else if (o->steps < 1 || o->micro_batch < 0) {
+        refuse(r, TACIT_INVALID, "the steps must be positive, and so must a micro-batch");
+    } else if (o->ledger_owner < 0 || o->ledger_owner >= tacit_parties(r->party)) {
+        refuse(r, TACIT_INVALID, "the ledger's owner must be one of the parties");
+    } else if (r->party->session.checks_ranges) {
+        refuse(r, TACIT_INVALID, "range checks open a bit that the guarantee would not cover");
+    } else if (r->party->privacy.context) {
+        refuse(r, TACIT_INVALID, "privacy is attached already");
+    } else {
+        accounting_check((accounting){(tacit_accountant)o->accountant, o->delta},
+                         party_error(r->party));
+    }
+}
+
+/* The sums get the finest scale at which a full batch and its noise fit. */
+static void make_sums(recorder *r, tacit_privacy *privacy) {
+    double noise = privacy->budget.step.sigma * sqrt(tacit_parties(r->party));
+    double room = NOISE_ROOM * noise;
+    for (size_t i = 0; i < privacy->source_count; i++) {
+        room += (double)privacy->sources[i].cap;
+    }
+    int64_t scale = 60 - ilogb(privacy->options.clip * room) - ROW_SCALE;
+    privacy->clip = (clip_settings){privacy->options.clip, min_i64(scale, FINEST_FACTOR_SCALE)};
+    if (scale < COARSEST_FACTOR_SCALE ||
+        noise * privacy->options.clip / (double)privacy->options.batch > LARGEST_MEAN_NOISE) {
+        refuse(r, TACIT_OUT_OF_RANGE, "a clip of %g is too large for this batch and noise",
+               privacy->options.clip);
+    }
+    privacy->sums = calloc(privacy->optimizer->count, sizeof *privacy->sums);
+    if (!privacy->sums) {
+        refuse_no_memory(r);
+        return;
+    }
+    scale = privacy->clip.factor_scale + ROW_SCALE;
+    for (size_t i = 0; call_ok(r) && i < privacy->optimizer->count; i++) {
+        const variable *parameter = privacy->optimizer->items[i].parameter;
+        if (parameter->gradient) {
+            refuse(r, TACIT_INVALID, "'%.80s' has a gradient already; clear it", parameter->name);
+        }
+        graph_node *zeros =
+            broadcast(r, public_word(r, TACIT_REAL, scale, 0), shape_of(parameter->value));
+        privacy->sums[i].sum = variable_create(r, parameter->name, zeros, scale);
+    }
+}
+
+/* One party draws the key of the samples that all are to know. */
+static void share_key(tacit_privacy *privacy) {
+    randombytes_buf(privacy->key, sizeof privacy->key);
+    void *bytes = privacy->key;
+    size_t size = sizeof privacy->key;
+    if (party_announce(privacy->party, 0, "the key of the samples", &bytes, &size) &&
+        bytes != privacy->key) {
+        memcpy(privacy->key, bytes, (size_t)min_i64((int64_t)size, sizeof privacy->key));
+        sodium_memzero(bytes, size);
+        free(bytes);
+    }
+}
+
+static void set_up(recorder *r, tacit_privacy *privacy, const row_source *sources, size_t count,
+                   int64_t part_rows) {
+    int64_t *rows = calloc(2 * count + 1, sizeof *rows);
+    privacy->sources = calloc(count + 1, sizeof *privacy->sources);
+    if (!rows || !privacy->sources) {
+        free(rows);
+        refuse_no_memory(r);
+        return;
+    }
+    privacy->source_count = count;
+    int64_t *caps = rows + count;
+    int64_t total = 0;
+    bool known = false;
+    for (size_t i = 0; i < count; i++) {
+        privacy->sources[i].public = sources[i];
+        total += rows[i] = sources[i].rows;
+        known = known || sources[i].sampler == TACIT_ALL;
+    }
+    check_options(r, &privacy->options, total);
+    if (call_ok(r) &&
+        budget_plan(&privacy->budget, r->party, &privacy->options, rows, count, known, caps) &&
+        privacy_size_parts(privacy, caps, part_rows)) {
+        make_sums(r, privacy);
+    }
+    if (call_ok(r) && known) {
+        share_key(privacy);
+    }
+    free(rows);
+}
+
+tacit_privacy *privacy_attach(tacit_optimizer *optimizer, const row_source *sources, size_t count,
+                              int64_t part_rows, const tacit_privacy_options *options) {
+    static tacit_privacy without_party;
+    recorder r = begin_call("privacy_attach", optimizer ? optimizer->party : NULL);
+    tacit_privacy *privacy = optimizer && r.party ? calloc(1, sizeof *privacy) : NULL;
+    if (!privacy || !party_adopt(r.party, privacy, privacy_free)) {
+        refuse_no_memory(&r);
+        return &without_party;
+    }
+    *privacy = (tacit_privacy){.party = r.party, .optimizer = optimizer};
+    if (!optimizer->rule) {
+        refuse(&r, TACIT_INVALID, "the optimiser could not be made");
+    }
+    if (call_ok(&r) && read_options(&privacy->options, sizeof privacy->options, options,
+                                    "tacit_privacy_options", party_error(r.party))) {
+        set_up(&r, privacy, sources, count, part_rows);
+    }
+    end_call_without_result(&r);
+    if (!call_ok(&r)) {
+        tacit_privacy_detach(privacy);
+        return privacy;
+    }
+    privacy->stage = PRIVACY_BETWEEN_STEPS;
+    r.party->privacy = (privacy_hooks){privacy, optimizer, privacy_backward, privacy_before_step};
+    /* Where training starts from is not covered, whatever it came from. */
+    for (int32_t i = 0; i < r.party->variables.count; i++) {
+        r.party->variables.items[i]->value->rows = (node_rows){0};
+    }
+    return privacy;
+}
+
+static row_source describe_source(recorder *r, const tacit_tensor *tables, size_t width) {
+    row_source source = {.sampler = TACIT_ALL};
+    bool several = false;
+    for (size_t k = 0; call_ok(r) && k < width; k++) {
+        const graph_node *table = use(r, tables[k]);
+        tacit_shape shape = shape_of(table);
+        int owner = (int)table->spec.owner;
+        if (shape.rank == 0 || (k > 0 && shape.dims[0] != source.rows)) {
+            refuse(r, TACIT_INVALID, "a source's tables must have the same rows, but one is %s",
+                   shape_to_text(shape).text);
+        }
+        source.rows = shape.dims[0];
+        if (owner != TACIT_ALL) {
+            several = several || owner == TACIT_SHARED ||
+                      (source.sampler != TACIT_ALL && source.sampler != owner);
+            source.sampler = owner;
+        }
+    }
+    /* Public rows need no protection, so it does not matter who sees their sample. */
+    source.sampler = several ? TACIT_ALL : (int)max_i64(source.sampler, 0);
+    return source;
+}
+
+tacit_privacy *tacit_privacy_attach(tacit_optimizer *optimizer, const tacit_tensor *tables,
+                                    size_t sources, size_t width,
+                                    const tacit_privacy_options *options) {
+    recorder r = begin_call("privacy_attach", optimizer ? optimizer->party : NULL);
+    if (!tables || sources == 0 || width == 0 || sources > INT32_MAX / width) {
+        refuse(&r, TACIT_INVALID, "there are no tables");
+        sources = width = 0;
+    }
+    row_source *described = calloc(sources + 1, sizeof *described);
+    graph_node **nodes = calloc(sources * width + 1, sizeof(graph_node *));
+    if (!described || !nodes) {
+        refuse_no_memory(&r);
+    }
+    for (size_t i = 0; described && i < sources; i++) {
+        described[i] = describe_source(&r, tables + i * width, width);
+    }
+    tacit_privacy *privacy = privacy_attach(optimizer, described, sources, 0, options);
+    free(described);
+    if (!call_ok(&r) || !nodes) {
+        free(nodes);
+        return privacy;
+    }
+    for (size_t i = 0; i < sources * width; i++) {
+        nodes[i] = use(&r, tables[i]);
+        nodes[i]->references++;
+        nodes[i]->keep = true;
+    }
+    privacy->tables = nodes;
+    privacy->width = width;
+    return privacy;
+}
+
+int64_t tacit_privacy_steps_left(const tacit_privacy *privacy) {
+    bool working = privacy && privacy->stage != PRIVACY_DETACHED && tacit_ok(privacy->party);
+    return working ? privacy->budget.steps_left : 0;
+}
+
+tacit_status tacit_privacy_spent(tacit_privacy *privacy, tacit_privacy_report *report) {
+    if (!report || report->size < sizeof *report) {
+        return TACIT_INVALID;
+    }
+    ledger_spending spent = {NAN, NAN};
+    mpc_error error = {0};
+    const privacy_budget *budget = privacy ? &privacy->budget : &(privacy_budget){0};
+    ledger_spent(&budget->ledger, NULL, budget->method, &spent, &error);
+    *report = (tacit_privacy_report){.size = report->size,
+                                     .epsilon = spent.epsilon,
+                                     .epsilon_parties = spent.epsilon_parties,
+                                     .delta = budget->method.delta,
+                                     .noise = budget->step.sigma,
+                                     .rate = budget->step.rate};
+    return error.status;
+}

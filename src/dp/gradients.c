@@ -1,0 +1,161 @@
+/* From a loss to clipped sums, and from those to noisy gradients. */
+#include <math.h>
+
+#include "src/autograd/backward.h"
+#include "src/dp/noise.h"
+#include "src/dp/privacy.h"
+
+/* Factors may cost a row this much of the clip; past that, gradients are written out whole. */
+#define LARGEST_MARGIN 0x1p-7
+
+typedef struct {
+    tacit_privacy *privacy;
+    clip_settings clip;
+    row_gradients *parts;
+    size_t *items; /* each part's place in the optimiser */
+    size_t count;
+    int64_t factored;
+    const variable *entangled; /* one whose gradient could not be split */
+} row_collector;
+
+static void collect(recorder *r, variable *parameter, graph_node *gradient, void *context) {
+    row_collector *c = context;
+    const tacit_optimizer *optimizer = c->privacy->optimizer;
+    size_t item = 0;
+    while (item < optimizer->count && optimizer->items[item].parameter != parameter) {
+        item++;
+    }
+    if (item == optimizer->count) {
+        refuse(r, TACIT_INVALID,
+               "'%.80s' is trainable, but not by the private optimiser; freeze it",
+               parameter->name);
+        return;
+    }
+    int64_t factored = (c->privacy->options.per_layer ? 0 : c->factored) + count_of(gradient);
+    bool may_factor = factoring_margin(c->clip, factored) <= LARGEST_MARGIN * c->clip.norm;
+    row_gradients *part = &c->parts[c->count];
+    if (!split_by_row(r, gradient, c->privacy->batch, may_factor, part)) {
+        c->entangled = parameter;
+        return;
+    }
+    c->factored = part->whole ? c->factored : factored;
+    c->items[c->count++] = item;
+}
+
+static void add_to_sums(recorder *r, const row_collector *c, graph_node **sums) {
+    tacit_privacy *privacy = c->privacy;
+    size_t together = privacy->options.per_layer ? 1 : c->count;
+    for (size_t i = 0; call_ok(r) && i < c->count; i += together) {
+        clip_and_sum(r, c->parts + i, together, privacy->weights, c->clip, sums + i);
+    }
+    for (size_t i = 0; call_ok(r) && i < c->count; i++) {
+        clipped_sum *total = &privacy->sums[c->items[i]];
+        graph_node *sum = total->started ? add(r, total->sum->value, sums[i]) : sums[i];
+        variable_assign(r, total->sum, with_rows(r, sum, (node_rows){0}));
+        total->started = true;
+    }
+}
+
+static clip_settings clip_of_each_group(const tacit_privacy *privacy) {
+    clip_settings clip = privacy->clip;
+    size_t trainable = 0;
+    for (size_t i = 0; i < privacy->optimizer->count; i++) {
+        trainable += privacy->optimizer->items[i].parameter->trainable;
+    }
+    clip.norm /= privacy->options.per_layer ? sqrt((double)trainable) : 1;
+    return clip;
+}
+
+void privacy_backward(recorder *r, graph_node *loss, void *context) {
+    tacit_privacy *privacy = context;
+    if (!privacy_is_at(r, privacy, PRIVACY_AWAITS_BACKWARD) ||
+        !privacy_validate(r, privacy, loss)) {
+        return;
+    }
+    size_t room = privacy->optimizer->count;
+    row_collector c = {.privacy = privacy,
+                       .clip = clip_of_each_group(privacy),
+                       .parts = calloc(room, sizeof *c.parts),
+                       .items = calloc(room, sizeof *c.items)};
+    graph_node **sums = calloc(room, sizeof(graph_node *));
+    if (c.parts && c.items && sums) {
+        backward_pass(r, loss, privacy->options.summed_loss ? 1 : privacy->batch.count, collect,
+                      &c);
+        if (c.entangled) {
+            privacy_refuse_entangled(r, privacy, loss, c.entangled->name);
+        }
+        bool was_untracked = r->party->untracked;
+        r->party->untracked = true;
+        r->backward = false;
+        r->call = "clip";
+        add_to_sums(r, &c, sums);
+        r->party->untracked = was_untracked;
+    } else {
+        refuse_no_memory(r);
+    }
+    privacy->stage = call_ok(r) ? PRIVACY_AWAITS_NEXT : privacy->stage;
+    free(sums);
+    free(c.items);
+    free(c.parts);
+}
+
+/* Every party adds the whole amount, so that it holds against all the others together. */
+static graph_node *with_noise(recorder *r, const tacit_privacy *privacy, graph_node *sum) {
+    int64_t scale = sum->spec.scale;
+    double deviation = ldexp(privacy->budget.step.sigma * privacy->clip.norm, (int)scale);
+    size_t count = (size_t)count_of(sum);
+    int64_t *words = deviation > 0 ? calloc(count + 1, sizeof *words) : NULL;
+    if (!words) {
+        return deviation > 0 ? refuse_no_memory(r) : sum;
+    }
+    for (int rank = 0; call_ok(r) && rank < tacit_parties(r->party); rank++) {
+        if (tacit_acts_for(r->party, rank) && r->party->session.mode != SESSION_PLANNING) {
+            noise_fill(words, count, (uint64_t)(deviation * (1 + 0x1p-50)) + 1,
+                       party_error(r->party));
+        }
+        sum = add(r, sum, private_words(r, "noise", rank, shape_of(sum), TACIT_REAL, scale, words));
+    }
+    sodium_memzero(words, count * sizeof *words);
+    free(words);
+    return sum;
+}
+
+/* The power of two goes first, so that a large sum never meets a product. */
+static graph_node *divided(recorder *r, graph_node *sum, int64_t divisor) {
+    int bits = ilogb((double)divisor);
+    return times_number(r, halved(r, sum, bits, GRADIENT_SCALE), ldexp(1, bits) / (double)divisor);
+}
+
+static void add_noise(recorder *r, tacit_privacy *privacy) {
+    if (!privacy_is_at(r, privacy, PRIVACY_AWAITS_NOISE) ||
+        !budget_charge_step(&privacy->budget, r->party)) {
+        return;
+    }
+    privacy->stage = PRIVACY_NOISED;
+    for (size_t i = 0; call_ok(r) && i < privacy->optimizer->count; i++) {
+        variable *parameter = privacy->optimizer->items[i].parameter;
+        graph_node *sum = privacy->sums[i].sum->value;
+        if (!parameter->trainable) {
+            continue;
+        }
+        if (!privacy->sums[i].started) {
+            sum = broadcast(r, public_word(r, TACIT_REAL, sum->spec.scale, 0), shape_of(sum));
+        }
+        sum = with_noise(r, privacy, sum);
+        variable_set_gradient(r, parameter, divided(r, sum, privacy->options.batch));
+    }
+}
+
+void tacit_privacy_add_noise(tacit_privacy *privacy) {
+    recorder r = begin_call("privacy_add_noise", privacy ? privacy->party : NULL);
+    add_noise(&r, privacy);
+    end_call_without_result(&r);
+}
+
+void privacy_before_step(recorder *r, void *context) {
+    tacit_privacy *privacy = context;
+    if (privacy->stage != PRIVACY_NOISED) {
+        add_noise(r, privacy);
+    }
+    privacy->stage = call_ok(r) ? PRIVACY_BETWEEN_STEPS : privacy->stage;
+}

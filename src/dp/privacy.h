@@ -1,0 +1,89 @@
+/* Privacy's insides, and a way in for callers that read their rows from files. */
+#ifndef SRC_DP_PRIVACY_H
+#define SRC_DP_PRIVACY_H
+
+#include "src/dp/budget.h"
+#include "src/dp/clip.h"
+#include "src/dp/poisson.h"
+#include "src/optim/optimizer.h"
+
+typedef struct {
+    int64_t rows;
+    int sampler; /* the one party that has these rows, or TACIT_ALL if several have parts of them */
+} row_source;
+
+/* Part of a step's sample. */
+typedef struct {
+    size_t source;
+    int64_t count;
+    /* Row numbers within the source, or NULL at a party that must not know them. Padding is row 0.
+     */
+    const int64_t *rows;
+} sampled_rows;
+
+/* tacit_privacy_attach without tables. Parts have exactly `part_rows` rows, unless that is 0. */
+tacit_privacy *privacy_attach(tacit_optimizer *optimizer, const row_source *sources, size_t count,
+                              int64_t part_rows, const tacit_privacy_options *options);
+/* tacit_privacy_next, but the caller makes the tensors and passes each through privacy_mark. */
+bool privacy_next_rows(tacit_privacy *privacy, sampled_rows *part);
+/* Declares that x's first axis is the rows of the current part. */
+tacit_tensor privacy_mark(tacit_privacy *privacy, tacit_tensor x);
+/* Every operation that the last backward pass was refused for, one to a line; or NULL. */
+const char *privacy_problems(const tacit_privacy *privacy);
+
+typedef struct {
+    row_source public;
+    int64_t cap, part_rows, parts;
+    int64_t *slots; /* parts * part_rows of them, where they are known */
+} sampled_source;
+
+typedef enum {
+    PRIVACY_DETACHED,
+    PRIVACY_BETWEEN_STEPS,
+    PRIVACY_AWAITS_BACKWARD,
+    PRIVACY_AWAITS_NEXT,
+    PRIVACY_AWAITS_NOISE,
+    PRIVACY_NOISED,
+} privacy_stage;
+
+typedef struct {
+    variable *sum; /* of the clipped rows, exactly */
+    bool started;  /* in this step */
+} clipped_sum;
+
+struct tacit_privacy {
+    tacit_party *party;
+    tacit_optimizer *optimizer;
+    tacit_privacy_options options;
+    privacy_budget budget;
+    privacy_stage stage;
+    clip_settings clip;
+    clipped_sum *sums; /* one for each of the optimiser's parameters */
+
+    size_t source_count, width;
+    sampled_source *sources;
+    graph_node **tables;
+    uint8_t key[POISSON_KEY_BYTES]; /* for the samples that all parties know */
+    uint64_t steps_begun;
+    int64_t turn, parts_per_run; /* sources take turns, part by part */
+
+    node_rows batch;
+    graph_node *weights; /* of the current part's rows: false for padding */
+    int64_t *row_numbers;
+    char *problems;
+};
+
+/* sample.c */
+bool privacy_size_parts(tacit_privacy *privacy, const int64_t *caps, int64_t part_rows);
+/* Refuses the call, with what was expected instead, unless privacy is at this stage. */
+bool privacy_is_at(recorder *r, const tacit_privacy *privacy, privacy_stage stage);
+/* gradients.c: what tacit_backward and tacit_step do while privacy is attached. */
+void privacy_backward(recorder *r, graph_node *loss, void *context);
+void privacy_before_step(recorder *r, void *context);
+/* validate.c: refuses the call if the loss lets rows affect each other, and sets `problems`. */
+bool privacy_validate(recorder *r, tacit_privacy *privacy, graph_node *loss);
+/* Refuses the call, for a parameter whose gradient turned out to be no sum of the rows' own. */
+void privacy_refuse_entangled(recorder *r, tacit_privacy *privacy, graph_node *loss,
+                              const char *parameter);
+
+#endif

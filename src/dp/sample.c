@@ -1,0 +1,181 @@
+/* Drawing each step's sample, and handing it out part by part. */
+#include "src/dp/privacy.h"
+
+bool privacy_is_at(recorder *r, const tacit_privacy *privacy, privacy_stage stage) {
+    static const char *const expected[] = {
+        [PRIVACY_DETACHED] = "privacy is not attached",
+        [PRIVACY_BETWEEN_STEPS] = "a private step starts with tacit_privacy_next",
+        [PRIVACY_AWAITS_BACKWARD] = "the rows from tacit_privacy_next have had no tacit_backward",
+        [PRIVACY_AWAITS_NEXT] =
+            "each row may add to a step once; call tacit_privacy_next, until it "
+            "gives false",
+        [PRIVACY_AWAITS_NOISE] = "the step has had all its rows; call tacit_step",
+        [PRIVACY_NOISED] = "the step has had its noise; call tacit_step",
+    };
+    if (privacy && privacy->stage != stage) {
+        refuse(r, TACIT_INVALID, "%s", expected[privacy->stage]);
+    }
+    return privacy && call_ok(r);
+}
+
+/* A source's parts have one size, so that they have one plan. */
+bool privacy_size_parts(tacit_privacy *privacy, const int64_t *caps, int64_t part_rows) {
+    int64_t micro_batch = privacy->options.micro_batch ? privacy->options.micro_batch : INT32_MAX;
+    privacy->parts_per_run = part_rows ? max_i64(micro_batch / part_rows, 1) : 1;
+    int64_t longest = 0;
+    for (size_t i = 0; i < privacy->source_count; i++) {
+        sampled_source *source = &privacy->sources[i];
+        source->cap = caps[i];
+        source->parts = divide_up(source->cap, part_rows ? part_rows : micro_batch);
+        source->part_rows =
+            part_rows ? part_rows : divide_up(source->cap, max_i64(source->parts, 1));
+        longest = max_i64(longest, source->part_rows);
+        if (tacit_acts_for(privacy->party, source->public.sampler)) {
+            source->slots =
+                calloc((size_t)(source->parts * source->part_rows) + 1, sizeof(int64_t));
+            if (!source->slots) {
+                return error_no_memory(party_error(privacy->party));
+            }
+        }
+    }
+    privacy->row_numbers = calloc((size_t)longest + 1, sizeof *privacy->row_numbers);
+    return privacy->row_numbers || error_no_memory(party_error(privacy->party));
+}
+
+static void begin_step(recorder *r, tacit_privacy *privacy) {
+    if (privacy->budget.steps_left == 0) {
+        refuse(r, TACIT_OUT_OF_RANGE,
+               "all the steps that were planned, or that epsilon allows, "
+               "have been taken");
+    }
+    int64_t total = 0;
+    for (size_t i = 0; i < privacy->source_count; i++) {
+        total += privacy->sources[i].public.rows;
+    }
+    for (size_t i = 0; call_ok(r) && i < privacy->source_count; i++) {
+        sampled_source *source = &privacy->sources[i];
+        poisson_sampling sampling = {source->public.rows, privacy->options.batch, total,
+                                     source->cap};
+        for (int64_t slot = 0; source->slots && slot < source->parts * source->part_rows; slot++) {
+            source->slots[slot] = POISSON_PADDING;
+        }
+        if (source->public.sampler == TACIT_ALL) {
+            poisson_sample_with_key(sampling, privacy->key,
+                                    privacy->steps_begun * privacy->source_count + i, source->slots,
+                                    party_error(r->party));
+        } else if (source->slots) {
+            poisson_sample(sampling, source->slots, party_error(r->party));
+        }
+    }
+    for (size_t i = 0; i < privacy->optimizer->count; i++) {
+        privacy->sums[i].started = false;
+    }
+    privacy->steps_begun++;
+    privacy->turn = -1;
+    privacy->stage = call_ok(r) ? PRIVACY_AWAITS_NEXT : privacy->stage;
+}
+
+/* All sources' parts of one number go in one run, so that owners work at the same time. */
+static bool advance(tacit_privacy *privacy) {
+    int64_t sources = (int64_t)privacy->source_count;
+    int64_t turns = 0;
+    for (int64_t i = 0; i < sources; i++) {
+        turns = max_i64(turns, privacy->sources[i].parts * sources);
+    }
+    while (++privacy->turn < turns) {
+        bool run_is_full =
+            privacy->turn > 0 && privacy->turn % (sources * privacy->parts_per_run) == 0;
+        if (run_is_full && party_run_assignments(privacy->party) != TACIT_OK) {
+            return false;
+        }
+        if (privacy->turn / sources < privacy->sources[privacy->turn % sources].parts) {
+            return true;
+        }
+    }
+    privacy->stage = PRIVACY_AWAITS_NOISE;
+    return false;
+}
+
+static graph_node *known_to_sampler(recorder *r, const sampled_source *source, const char *name,
+                                    tacit_shape shape, int64_t type, const int64_t *words) {
+    return source->public.sampler == TACIT_ALL
+               ? public_words(r, shape, type, 0, words)
+               : private_words(r, name, source->public.sampler, shape, type, 0, words);
+}
+
+static void hand_out(recorder *r, tacit_privacy *privacy, sampled_rows *part) {
+    size_t index = (size_t)privacy->turn % privacy->source_count;
+    const sampled_source *source = &privacy->sources[index];
+    int64_t count = source->part_rows;
+    int64_t first = privacy->turn / (int64_t)privacy->source_count * count;
+    int64_t *numbers = privacy->row_numbers;
+    for (int64_t i = 0; source->slots && i < count; i++) {
+        numbers[i] = source->slots[first + i] != POISSON_PADDING;
+    }
+    graph_node *weights = known_to_sampler(r, source, "rows in the sample", TACIT_SHAPE(count, 1),
+                                           TACIT_BOOLEAN, numbers);
+    for (int64_t i = 0; source->slots && i < count; i++) {
+        numbers[i] = max_i64(source->slots[first + i], 0);
+    }
+    if (!call_ok(r)) {
+        return;
+    }
+    if (privacy->weights) {
+        node_release(privacy->weights, r->party->session.backend);
+    }
+    privacy->weights = weights;
+    weights->references++;
+    privacy->batch = (node_rows){.batch = ++r->party->batches_sampled, .count = count};
+    privacy->stage = PRIVACY_AWAITS_BACKWARD;
+    *part = (sampled_rows){index, count, source->slots ? numbers : NULL};
+}
+
+bool privacy_next_rows(tacit_privacy *privacy, sampled_rows *part) {
+    recorder r = begin_call("privacy_next", privacy ? privacy->party : NULL);
+    if (!privacy || !call_ok(&r) || privacy->stage == PRIVACY_AWAITS_NOISE) {
+        return false;
+    }
+    if (privacy->stage == PRIVACY_BETWEEN_STEPS || privacy->stage == PRIVACY_NOISED) {
+        begin_step(&r, privacy);
+    }
+    bool more = privacy_is_at(&r, privacy, PRIVACY_AWAITS_NEXT) && advance(privacy);
+    if (more) {
+        hand_out(&r, privacy, part);
+    }
+    end_call_without_result(&r);
+    return more && call_ok(&r);
+}
+
+static graph_node *marked(recorder *r, const tacit_privacy *privacy, graph_node *x) {
+    node_rows rows = privacy->batch;
+    if (shape_of(x).rank == 0 || shape_of(x).dims[0] != rows.count) {
+        return refuse(r, TACIT_INVALID, "%s does not hold the sampled rows", node_describe(x).text);
+    }
+    rows.pitch = count_of(x) / rows.count;
+    return with_rows(r, x, rows);
+}
+
+tacit_tensor privacy_mark(tacit_privacy *privacy, tacit_tensor x) {
+    recorder r = begin_call("privacy_next", privacy->party);
+    return end_call(&r, marked(&r, privacy, use(&r, x)));
+}
+
+bool tacit_privacy_next(tacit_privacy *privacy, tacit_tensor *batch) {
+    sampled_rows part;
+    if (!privacy_next_rows(privacy, &part)) {
+        return false;
+    }
+    recorder r = begin_call("privacy_next", privacy->party);
+    if (!batch) {
+        refuse(&r, TACIT_INVALID, "there is no room for the batch");
+    }
+    graph_node *indices = known_to_sampler(&r, &privacy->sources[part.source], "sample",
+                                           TACIT_SHAPE(part.count), TACIT_INTEGER, part.rows);
+    for (size_t k = 0; batch && k < privacy->width; k++) {
+        graph_node *table = privacy->tables[part.source * privacy->width + k];
+        graph_node *rows = marked(&r, privacy, take_by(&r, table, 0, indices));
+        batch[k] = call_ok(&r) ? handle_create(r.party, rows) : tensor_failed(r.party);
+    }
+    end_call_without_result(&r);
+    return call_ok(&r);
+}

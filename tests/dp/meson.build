@@ -1,0 +1,16 @@
+suites += {
+  'dp': {
+    'sources': [
+      scratch_sources,
+      files(
+        'models.c',
+        'test_against_pytorch.c',
+        'test_bound.c',
+        'test_noise.c',
+        'test_refusals.c',
+        'test_steps.c',
+      ),
+    ],
+    'dependencies': [parties_dep, dependency('jansson')],
+  },
+}
