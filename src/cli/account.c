@@ -18,16 +18,6 @@ static short_text exact_text(double value) {
     return result;
 }
 
-/* Rounded up to four digits, so that it never promises too much. */
-static short_text epsilon_text(double epsilon) {
-    short_text result = {"infinite"};
-    if (isfinite(epsilon)) {
-        double unit = epsilon > 0 ? pow(10, floor(log10(epsilon)) - 3) : 1;
-        snprintf(result.text, sizeof result.text, "%.4g", ceil(epsilon / unit) * unit);
-    }
-    return result;
-}
-
 /* `noise` is NaN without planned steps. */
 static void print_answer(const account_settings *asked, ledger_spending spent, double noise) {
     if (asked->json) {

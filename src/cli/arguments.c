@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "mpc/error.h"
+#include "src/cli/conflicts.h"
 #include "src/cli/terminal.h"
 
 bool usage_error(const settings *given, const char *format, ...) {
@@ -29,16 +30,16 @@ static const flag *find_flag(command_kind command, const char *word) {
 }
 
 /* Moves *word on if the flag's value is the next word. */
-static bool parse_flag(settings *given, command_kind command, char ***word, uint64_t *seen) {
+static bool parse_flag(settings *given, command_kind command, char ***word, bool *seen) {
     const flag *found = find_flag(command, **word);
     if (!found) {
         return usage_error(given, "%s has no option '%s'", given->command_name, **word);
     }
-    uint64_t bit = UINT64_C(1) << (found - flags);
-    if (*seen & bit && !found->repeats) {
+    if (seen[found - flags] && !found->repeats) {
         return usage_error(given, "%s is given twice", found->name);
     }
-    *seen |= bit;
+    seen[found - flags] = true;
+    given->train.privacy.given |= strncmp(found->name, "--dp-", 5) == 0;
 
     const char *value = strchr(**word, '=');
     if (!found->value) {
@@ -79,69 +80,18 @@ static int highest_owner(const file_arguments *files, int highest) {
 
 static int highest_party(const settings *given) {
     const train_settings *train = &given->train;
-    const file_arguments *lists[] = {&given->inputs, &given->outputs, &train->labels,
-                                     &train->validation_inputs, &train->validation_labels};
+    file_arguments lists[] = {given->inputs, given->outputs, train->labels,
+                              train->validation_inputs, train->validation_labels};
     int singles[] = {given->model.owner, train->gradients.owner, train->loss_viewer,
-                     train->accuracy_viewer};
+                     train->accuracy_viewer, train->privacy.ledger.owner};
     int highest = 0;
     for (size_t i = 0; i < sizeof singles / sizeof *singles; i++) {
         highest = singles[i] > highest ? singles[i] : highest;
     }
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
-        highest = highest_owner(lists[i], highest);
+        highest = highest_owner(&lists[i], highest);
     }
     return highest;
-}
-
-/* What is wrong with where the labels come from and which figures are shown, or NULL. */
-static const char *data_conflict(const settings *given) {
-    const train_settings *train = &given->train;
-    bool by_column = given->tables.target != NULL;
-    bool held_out = train->validation_inputs.count > 0;
-    bool shows_accuracy = train->accuracy_viewer != NOBODY;
-    bool shows = shows_accuracy || train->loss_viewer != NOBODY;
-    if (!by_column && !train->labels.count) {
-        return "train needs labels: --labels y.npy@1, or --target COLUMN";
-    }
-    if (by_column && (train->labels.count || train->validation_labels.count)) {
-        return "the labels come from --target or from files, not both";
-    }
-    if (!by_column && held_out != (train->validation_labels.count > 0)) {
-        return "--val-input and --val-labels go together";
-    }
-    if (shows_accuracy && !held_out) {
-        return "--show-accuracy needs held-out rows: --val-input FILE@P";
-    }
-    if (shows_accuracy && train->loss != LOSS_CROSS_ENTROPY && train->loss != LOSS_BCE) {
-        return "--show-accuracy needs --loss cross-entropy or bce; use --show-loss";
-    }
-    if (!shows && (held_out || train->show_every)) {
-        return "say who may see the figures, with --show-accuracy P or --show-loss P";
-    }
-    return NULL;
-}
-
-/* The same for how steps are taken. */
-static const char *step_conflict(const settings *given) {
-    const train_settings *train = &given->train;
-    if (train->epochs && train->steps) {
-        return "give --epochs or --steps, not both";
-    }
-    if (train->optimizer != OPTIMIZER_SGD && (train->momentum > 0 || train->nesterov)) {
-        return "--momentum and --nesterov are for --optimizer sgd";
-    }
-    if (train->nesterov && train->momentum == 0) {
-        return "--nesterov needs --momentum";
-    }
-    if (train->gradients.text && !train->reveal_gradients) {
-        return "--gradients needs --reveal-gradients";
-    }
-    if (train->gradients.text && given->model.owner != TACIT_ALL &&
-        train->gradients.owner != given->model.owner) {
-        return "only the model's holder sees the gradients, so --gradients needs the same @P as "
-               "--model";
-    }
-    return NULL;
 }
 
 /* What `tacit account` still needs, or NULL. */
@@ -180,12 +130,9 @@ static bool check_complete(settings *given, command_kind command) {
     if (missing) {
         return usage_error(given, "%s needs %s", given->command_name, missing);
     }
-    if (command == COMMAND_TRAIN) {
-        const char *conflict = data_conflict(given);
-        conflict = conflict ? conflict : step_conflict(given);
-        if (conflict) {
-            return usage_error(given, "%s", conflict);
-        }
+    const char *conflict = command == COMMAND_TRAIN ? training_conflict(given) : NULL;
+    if (conflict) {
+        return usage_error(given, "%s", conflict);
     }
 
     int highest = highest_party(given);
@@ -209,10 +156,13 @@ bool settings_parse(settings *given, command_kind command, char **argv) {
         .command_name = argv[1],
         .argv = argv,
         .options = *TACIT_OPTIONS(.frac_bits = command == COMMAND_TRAIN ? 20 : 0),
-        .train = {.learning_rate = 0.01, .loss_viewer = NOBODY, .accuracy_viewer = NOBODY},
+        .train = {.learning_rate = 0.01,
+                  .loss_viewer = NOBODY,
+                  .accuracy_viewer = NOBODY,
+                  .privacy = {.clip = -1, .noise = -1, .epsilon = -1, .delta = -1, .budget = -1}},
         .account = {.rate = -1, .noise = -1, .epsilon = -1, .delta = -1, .steps = -1},
     };
-    uint64_t seen = 0;
+    bool seen[MOST_FLAGS] = {false};
     bool flags_ended = false;
     for (char **word = argv + 2; *word && !given->program; word++) {
         if (flags_ended || **word != '-') {
@@ -226,7 +176,7 @@ bool settings_parse(settings *given, command_kind command, char **argv) {
         } else if (strcmp(*word, "--help") == 0 || strcmp(*word, "-h") == 0) {
             given->help = true;
             return true;
-        } else if (!parse_flag(given, command, &word, &seen)) {
+        } else if (!parse_flag(given, command, &word, seen)) {
             return false;
         }
     }
@@ -249,6 +199,7 @@ void settings_free(settings *given) {
     free_files(&given->train.validation_labels);
     free(given->train.frozen);
     free(given->train.gradients.text);
+    free(given->train.privacy.ledger.text);
 }
 
 const char *file_argument_after_name(const file_argument *file) {

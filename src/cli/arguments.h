@@ -34,6 +34,15 @@ typedef struct {
 typedef enum { LOSS_CROSS_ENTROPY, LOSS_BCE, LOSS_MSE, LOSS_L1 } loss_kind;
 typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAM, OPTIMIZER_ADAMW } optimizer_kind;
 
+/* Numbers that were not given are -1. */
+typedef struct {
+    double clip, noise, epsilon, delta, budget;
+    tacit_accountant accountant;
+    bool per_layer;
+    bool given;           /* any of them */
+    file_argument ledger; /* if it has a text */
+} privacy_settings;
+
 /* Counts that were not given are 0. */
 typedef struct {
     file_arguments labels, validation_inputs, validation_labels;
@@ -53,7 +62,13 @@ typedef struct {
     file_argument gradients;          /* a folder, if it has a text */
     int loss_viewer, accuracy_viewer; /* a rank, TACIT_ALL or NOBODY */
     int64_t show_every;
+
+    privacy_settings privacy;
 } train_settings;
+
+static inline bool is_private(const train_settings *train) {
+    return train->privacy.given;
+}
 
 /* Numbers that were not given are -1. */
 typedef struct {
@@ -97,6 +112,7 @@ typedef struct {
     const char *help;
 } flag;
 
+enum { MOST_FLAGS = 128 };
 /* Ends with an entry that has no name. */
 extern const flag flags[];
 

@@ -176,14 +176,34 @@ bool dataset_expect_labels(dataset *data, label_kind kind, tacit_shape output) {
                                      labels->from_target ? NULL : &labels->source, id));
 }
 
-void dataset_inputs(const dataset *data, const int64_t *rows, size_t count, tacit_tensor *inputs) {
+int dataset_owner_of_rows(const dataset *data, int64_t first, int64_t *end) {
+    int owner = TACIT_ALL;
+    *end = dataset_rows(data);
+    for (size_t k = 0; k <= data->fed.feed_count; k++) {
+        const feed *source = k < data->fed.feed_count ? &data->fed.feeds[k] : &data->labels.source;
+        for (size_t i = 0; i < source->file_count; i++) {
+            const input_file *file = &source->files[i];
+            int64_t start = feed_first_row(source, i), stop = start + array_rows(file->shape);
+            if (start > first || stop <= first) {
+                continue;
+            }
+            *end = min_i64(*end, stop);
+            if (file->owner != TACIT_ALL) {
+                owner = owner == TACIT_ALL || owner == file->owner ? file->owner : TACIT_SHARED;
+            }
+        }
+    }
+    return owner;
+}
+
+void dataset_inputs(const dataset *data, row_list batch, tacit_tensor *inputs) {
     for (size_t i = 0; i < data->fed.feed_count; i++) {
-        inputs[i] = feed_pick(&data->fed.feeds[i], rows, count);
+        inputs[i] = feed_pick(&data->fed.feeds[i], batch);
     }
 }
 
-tacit_tensor dataset_labels(const dataset *data, const int64_t *rows, size_t count) {
-    return labels_pick(&data->labels, rows, count);
+tacit_tensor dataset_labels(const dataset *data, row_list batch) {
+    return labels_pick(&data->labels, batch);
 }
 
 size_t dataset_part_count(const dataset *data, size_t input) {

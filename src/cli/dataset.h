@@ -4,6 +4,7 @@
 #define SRC_CLI_DATASET_H
 
 #include "src/cli/arguments.h"
+#include "src/cli/row_list.h"
 #include "src/cli/table_options.h"
 #include "tacit/model.h"
 
@@ -35,14 +36,18 @@ typedef enum {
  * dataset_labels. */
 bool dataset_expect_labels(dataset *data, label_kind kind, tacit_shape output);
 
+/* The one party that has all of row `first`, inputs and labels, that is not public; or TACIT_ALL or
+ * TACIT_SHARED. The rows from there to before *end come from the same files. */
+int dataset_owner_of_rows(const dataset *data, int64_t first, int64_t *end);
+
 /* These record a batch. Every owner of rows inputs the whole batch, with zeros in the rows of the
- * others, so the plan depends on `count` alone. An owner looks only at the numbers of its own rows;
- * -1 gives a row of zeros. */
+ * others, so the plan depends on its count alone; a secret batch comes from its holder only. Row -1
+ * is all zeros. */
 
 /* Sets one tensor for each of the model's inputs, in the model's order. */
-void dataset_inputs(const dataset *data, const int64_t *rows, size_t count, tacit_tensor *inputs);
+void dataset_inputs(const dataset *data, row_list batch, tacit_tensor *inputs);
 /* Shaped like the model's output: one-hot integers for LABELS_CLASSES, and otherwise reals. */
-tacit_tensor dataset_labels(const dataset *data, const int64_t *rows, size_t count);
+tacit_tensor dataset_labels(const dataset *data, row_list batch);
 
 /* What one file gives to one input: a block of the matrix whose rows are the flattened rows. */
 typedef struct {

@@ -3,6 +3,7 @@
 #ifndef SRC_CLI_FEED_H
 #define SRC_CLI_FEED_H
 
+#include "src/cli/row_list.h"
 #include "src/io/input_file.h"
 #include "src/onnx/model.h"
 
@@ -40,10 +41,10 @@ tacit_tensor feed_slice(const feed *source, int64_t first, int64_t rows);
 /* Fills one row of a batch from one row of a file, at its owner. The row starts as zeros. */
 typedef bool row_filler(const void *context, const input_file *file, int64_t row, double *values);
 /* Records any rows of a feed that is not joined by columns, as a batch of this shape and type. */
-tacit_tensor feed_pick_with(const feed *source, const int64_t *rows, tacit_shape shape,
-                            tacit_type type, row_filler *fill, const void *context);
+tacit_tensor feed_pick_with(const feed *source, row_list batch, tacit_shape shape, tacit_type type,
+                            row_filler *fill, const void *context);
 /* Records any rows of any feed, as they are. */
-tacit_tensor feed_pick(const feed *source, const int64_t *rows, size_t count);
+tacit_tensor feed_pick(const feed *source, row_list batch);
 
 element_type port_element(const model_port *port);
 

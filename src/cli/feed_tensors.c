@@ -45,7 +45,7 @@ tacit_tensor feed_slice(const feed *source, int64_t first, int64_t rows) {
 }
 
 typedef struct {
-    const int64_t *rows;
+    row_list batch;
     tacit_shape shape;
     tacit_type type;
     row_filler *fill;
@@ -56,8 +56,9 @@ static bool fill_own_rows(const feed *source, int owner, const batch_order *orde
     for (size_t i = 0; i < source->file_count; i++) {
         const input_file *file = &source->files[i];
         int64_t first = feed_first_row(source, i);
-        for (int64_t slot = 0; file->owner == owner && slot < order->shape.dims[0]; slot++) {
-            int64_t row = order->rows[slot] - first;
+        bool own = file->owner == owner || (order->batch.secret && file->owner == TACIT_ALL);
+        for (int64_t slot = 0; own && slot < order->batch.count; slot++) {
+            int64_t row = order->batch.rows[slot] - first;
             if (row >= 0 && row < array_rows(file->shape) &&
                 !order->fill(order->context, file, row,
                              values + (size_t)slot * array_row_size(order->shape))) {
@@ -94,15 +95,18 @@ static bool is_owners_first(const feed *source, size_t file) {
     return true;
 }
 
-tacit_tensor feed_pick_with(const feed *source, const int64_t *rows, tacit_shape shape,
-                            tacit_type type, row_filler *fill, const void *context) {
+tacit_tensor feed_pick_with(const feed *source, row_list batch, tacit_shape shape, tacit_type type,
+                            row_filler *fill, const void *context) {
     tacit_party *party = source->files->party;
-    for (int64_t slot = 0; slot < shape.dims[0]; slot++) {
-        if (rows[slot] < -1 || rows[slot] >= array_rows(source->shape)) {
+    for (int64_t slot = 0; batch.rows && slot < batch.count; slot++) {
+        if (batch.rows[slot] < -1 || batch.rows[slot] >= array_rows(source->shape)) {
             error_set(party_error(party), TACIT_INVALID, "a row beyond the data was asked for");
         }
     }
-    batch_order order = {rows, shape, type, fill, context};
+    batch_order order = {batch, shape, type, fill, context};
+    if (batch.secret) {
+        return owners_batch(source, batch.holder, &order);
+    }
     tacit_tensor sum = owners_batch(source, source->files->owner, &order);
     for (size_t i = 1; i < source->file_count; i++) {
         if (is_owners_first(source, i)) {
@@ -117,19 +121,19 @@ static bool copy_row(const void *type, const input_file *file, int64_t row, doub
     return input_file_read(file, *(const element_type *)type, row, 1, values);
 }
 
-tacit_tensor feed_pick(const feed *source, const int64_t *rows, size_t count) {
+tacit_tensor feed_pick(const feed *source, row_list batch) {
     element_type type = port_element(source->port);
     tacit_type held_as = element_about(type)->held_as;
     if (!source->by_columns) {
-        return feed_pick_with(source, rows, array_with_rows(source->shape, (int64_t)count), held_as,
+        return feed_pick_with(source, batch, array_with_rows(source->shape, batch.count), held_as,
                               copy_row, &type);
     }
     tacit_tensor *parts = room_for_parts(source);
     for (size_t i = 0; parts && i < source->file_count; i++) {
         input_file *file = &source->files[i];
         feed alone = {.port = source->port, .files = file, .file_count = 1, .shape = file->shape};
-        parts[i] = feed_pick_with(&alone, rows, part_shape(source, file, (int64_t)count), held_as,
+        parts[i] = feed_pick_with(&alone, batch, part_shape(source, file, batch.count), held_as,
                                   copy_row, &type);
     }
-    return join_parts(source, parts, source->file_count, (int64_t)count);
+    return join_parts(source, parts, source->file_count, batch.count);
 }

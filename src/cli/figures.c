@@ -22,7 +22,8 @@ figures figures_create(const learner *subject, const dataset *held_out, int64_t 
                        const train_settings *train) {
     tacit_party *party = subject->party;
     figures made = {.subject = subject, .held_out = held_out, .batch = batch};
-    made.training_loss = tally_create(party, "training loss", train->loss_viewer);
+    made.training_loss =
+        tally_create(party, "training loss", is_private(train) ? NOBODY : train->loss_viewer);
     made.held_out_loss =
         tally_create(party, "held-out loss", held_out ? train->loss_viewer : NOBODY);
     made.accuracy = tally_create(party, "held-out accuracy", train->accuracy_viewer);
@@ -68,7 +69,7 @@ static bool evaluate_held_out(figures *self) {
     tacit_model_set_training(subject->model, false);
     bool tracked = tacit_set_tracking(subject->party, false);
     for (int64_t next = 0; ok && rows && next < dataset_rows(self->held_out);) {
-        row_list batch = {rows, 0};
+        row_list batch = {.rows = rows};
         while (batch.count < self->batch && next < dataset_rows(self->held_out)) {
             rows[batch.count++] = next++;
         }

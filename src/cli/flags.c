@@ -245,25 +245,70 @@ static const char *parse_planned_steps(settings *given, const char *text) {
     return given->account.steps < 0 ? "a whole number from 0 to 2^53" : NULL;
 }
 
+static const char *read_noise(double *noise, const char *text) {
+    *noise = real_number(text, 0, DBL_MAX);
+    return *noise < 0 ? "a number of 0 or more" : NULL;
+}
+
+static const char *read_epsilon(double *epsilon, const char *text) {
+    *epsilon = real_number(text, DBL_MIN, DBL_MAX);
+    return *epsilon < 0 ? "a number above 0" : NULL;
+}
+
+static const char *read_delta(double *delta, const char *text) {
+    *delta = real_number(text, DBL_MIN, nextafter(1, 0));
+    return *delta < 0 ? "a number above 0 and below 1" : NULL;
+}
+
+static const char *read_accountant(tacit_accountant *accountant, const char *text) {
+    int kind = choice(text, (const char *[]){"prv", "rdp", NULL});
+    *accountant = kind == 1 ? TACIT_ACCOUNTANT_RDP : TACIT_ACCOUNTANT_PRV;
+    return kind < 0 ? "prv or rdp" : NULL;
+}
+
 static const char *parse_noise(settings *given, const char *text) {
-    given->account.noise = real_number(text, 0, DBL_MAX);
-    return given->account.noise < 0 ? "a number of 0 or more" : NULL;
+    return read_noise(&given->account.noise, text);
 }
 
 static const char *parse_epsilon(settings *given, const char *text) {
-    given->account.epsilon = real_number(text, DBL_MIN, DBL_MAX);
-    return given->account.epsilon < 0 ? "a number above 0" : NULL;
+    return read_epsilon(&given->account.epsilon, text);
 }
 
 static const char *parse_delta(settings *given, const char *text) {
-    given->account.delta = real_number(text, DBL_MIN, nextafter(1, 0));
-    return given->account.delta < 0 ? "a number above 0 and below 1" : NULL;
+    return read_delta(&given->account.delta, text);
 }
 
 static const char *parse_accountant(settings *given, const char *text) {
-    int kind = choice(text, (const char *[]){"prv", "rdp", NULL});
-    given->account.accountant = kind == 1 ? TACIT_ACCOUNTANT_RDP : TACIT_ACCOUNTANT_PRV;
-    return kind < 0 ? "prv or rdp" : NULL;
+    return read_accountant(&given->account.accountant, text);
+}
+
+static const char *parse_dp_noise(settings *given, const char *text) {
+    return read_noise(&given->train.privacy.noise, text);
+}
+
+static const char *parse_dp_epsilon(settings *given, const char *text) {
+    return read_epsilon(&given->train.privacy.epsilon, text);
+}
+
+static const char *parse_dp_delta(settings *given, const char *text) {
+    return read_delta(&given->train.privacy.delta, text);
+}
+
+static const char *parse_dp_accountant(settings *given, const char *text) {
+    return read_accountant(&given->train.privacy.accountant, text);
+}
+
+static const char *parse_dp_budget(settings *given, const char *text) {
+    return read_epsilon(&given->train.privacy.budget, text);
+}
+
+static const char *parse_dp_clip(settings *given, const char *text) {
+    given->train.privacy.clip = real_number(text, 1e-4, 1e6);
+    return given->train.privacy.clip < 0 ? "a number from 0.0001 to 1000000" : NULL;
+}
+
+static const char *parse_dp_ledger(settings *given, const char *text) {
+    return parse_file(&given->train.privacy.ledger, text);
 }
 
 static const char *parse_ledger(settings *given, const char *text) {
@@ -326,6 +371,20 @@ const flag flags[] = {
     SWITCH("--reveal-gradients", TRAIN, train.reveal_gradients,
            "open them, unprotected, to the model's holder"),
     ONCE("--gradients", "DIR@P", TRAIN, parse_gradients, "also save them, as DIR/STEP/NAME.npy"),
+    ONCE("--dp-clip", "C", TRAIN, parse_dp_clip,
+         "differential privacy: a row's largest gradient norm"),
+    ONCE("--dp-noise", "SIGMA", TRAIN, parse_dp_noise,
+         "the noise that each party adds, over the clip"),
+    ONCE("--dp-epsilon", "E", TRAIN, parse_dp_epsilon, "find the noise that stays within this"),
+    ONCE("--dp-delta", "D", TRAIN, parse_dp_delta, "the delta at which epsilon holds"),
+    ONCE("--dp-budget", "E", TRAIN, parse_dp_budget,
+         "with --dp-noise: stop before epsilon passes this"),
+    ONCE("--dp-ledger", "FILE@P", TRAIN, parse_dp_ledger,
+         "add up epsilon over runs on the same rows"),
+    ONCE("--dp-accountant", "prv|rdp", TRAIN, parse_dp_accountant,
+         "rdp gives a looser bound (prv)"),
+    SWITCH("--dp-per-layer", TRAIN, train.privacy.per_layer,
+           "clip each of n parameters to C / sqrt(n)"),
     ONCE("--parties", "N", BOTH, parse_parties, "2 to 16 (the highest P + 1, and at least 2)"),
     ONCE("--parties", "N", INSPECT | LAUNCH, parse_parties, "2 to 16 (2)"),
     ONCE("--device", "cpu|cuda", BOTH | LAUNCH, parse_device, "where to compute (cpu)"),
@@ -348,4 +407,4 @@ const flag flags[] = {
     SWITCH("--json", ACCOUNT, account.json, "print the answer as JSON"),
     {0},
 };
-_Static_assert(sizeof flags / sizeof *flags <= 64 + 1, "the parser keeps a bit for each flag");
+_Static_assert(sizeof flags / sizeof *flags <= MOST_FLAGS, "the parser keeps a mark for each flag");

@@ -68,7 +68,11 @@ static const help_page train_page = {
     "\n"
     "  All see the loss after each epoch, and party 1 the accuracy on its held-out rows:\n"
     "    tacit train --model net.onnx@0 --input a.csv@0 --input b.csv@1 --target label \\\n"
-    "        --val-input test.csv@1 --show-loss all --show-accuracy 1 --output trained.onnx@0",
+    "        --val-input test.csv@1 --show-loss all --show-accuracy 1 --output trained.onnx@0\n"
+    "\n"
+    "  With differential privacy, which holds against the other owner too:\n"
+    "    tacit train --model net.onnx@0 --input a.csv@0 --input b.csv@1 --target label \\\n"
+    "        --batch 256 --dp-clip 1 --dp-epsilon 3 --dp-delta 1e-5 --output trained.onnx@0",
 };
 
 static const help_page inspect_page = {

@@ -196,8 +196,8 @@ static bool fill_row(const void *context, const input_file *file, int64_t row, d
     return true;
 }
 
-tacit_tensor labels_pick(const label_set *labels, const int64_t *rows, size_t count) {
-    return feed_pick_with(&labels->source, rows, array_with_rows(labels->output, (int64_t)count),
+tacit_tensor labels_pick(const label_set *labels, row_list batch) {
+    return feed_pick_with(&labels->source, batch, array_with_rows(labels->output, batch.count),
                           labels->kind == LABELS_CLASSES ? TACIT_INTEGER : TACIT_REAL, fill_row,
                           labels);
 }

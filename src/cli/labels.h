@@ -28,6 +28,6 @@ void labels_close(label_set *labels);
 bool labels_expect(label_set *labels, label_kind kind, tacit_shape output);
 /* Has the owners check them all. */
 bool labels_check(const label_set *labels);
-tacit_tensor labels_pick(const label_set *labels, const int64_t *rows, size_t count);
+tacit_tensor labels_pick(const label_set *labels, row_list batch);
 
 #endif

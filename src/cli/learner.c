@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "src/cli/row_flow.h"
+#include "src/dp/privacy.h"
 #include "src/onnx/model.h"
 #include "src/tensor/variable.h"
 #include "tacit/tacit.h"
@@ -51,7 +52,7 @@ static void feed_inputs(const learner *self, const dataset *data, row_list batch
     for (int64_t i = 0; i < count; i++) {
         rows[i] = batch.rows[i < batch.count ? i : 0];
     }
-    dataset_inputs(data, rows, (size_t)count, self->inputs);
+    dataset_inputs(data, (row_list){.rows = rows, .count = count}, self->inputs);
     free(rows);
     for (size_t i = 0; i < self->input_count; i++) {
         if (self->standardizers[i].mean.party) {
@@ -67,7 +68,7 @@ static tacit_tensor forward(const learner *self, const tacit_tensor *inputs) {
 
 /* The forwards do not depend on each other, so they share their rounds. */
 static tacit_tensor forward_in_parts(const learner *self, const dataset *data, row_list batch) {
-    int64_t rows = self->fixed_rows, count = (batch.count + rows - 1) / rows;
+    int64_t rows = self->fixed_rows, count = max_i64(divide_up(batch.count, rows), 1);
     tacit_tensor *parts = calloc((size_t)count, sizeof *parts);
     if (!parts) {
         error_no_memory(party_error(self->party));
@@ -85,39 +86,54 @@ static tacit_tensor forward_in_parts(const learner *self, const dataset *data, r
     return tacit_slice(whole, 0, 0, batch.count, 1);
 }
 
+static tacit_tensor forward_whole(const learner *self, int64_t rows) {
+    tacit_tensor output = forward(self, self->inputs);
+    tacit_shape shape = tacit_shape_of(output);
+    if (shape.rank == 0 || shape.dims[0] != rows) {
+        error_set(party_error(self->party), TACIT_INVALID,
+                  "the model gives shape %s for a batch of %" PRId64
+                  ", but training needs the rows along the output's first axis",
+                  shape_to_text(shape).text, rows);
+    }
+    return output;
+}
+
 static tacit_tensor forward_rows(const learner *self, const dataset *data, row_list batch) {
     if (self->fixed_rows && self->fixed_rows != batch.count) {
         return forward_in_parts(self, data, batch);
     }
     feed_inputs(self, data, batch, batch.count);
-    tacit_tensor output = forward(self, self->inputs);
-    tacit_shape shape = tacit_shape_of(output);
-    if (shape.rank == 0 || shape.dims[0] != batch.count) {
-        error_set(party_error(self->party), TACIT_INVALID,
-                  "the model gives shape %s for a batch of %" PRId64
-                  ", but training needs the rows along the output's first axis",
-                  shape_to_text(shape).text, batch.count);
-    }
-    return output;
+    return forward_whole(self, batch.count);
 }
 
-prediction learner_predict(const learner *self, const dataset *data, row_list batch) {
+static prediction with_loss(const learner *self, tacit_tensor output, tacit_tensor labels) {
     static tacit_tensor (*const losses[])(tacit_tensor, tacit_tensor) = {
         [LOSS_CROSS_ENTROPY] = tacit_cross_entropy,
         [LOSS_BCE] = tacit_bce,
         [LOSS_MSE] = tacit_mse,
         [LOSS_L1] = tacit_l1,
     };
-    prediction result;
-    result.output = forward_rows(self, data, batch);
-    result.labels = dataset_labels(data, batch.rows, (size_t)batch.count);
-    result.loss = losses[self->loss](result.output, result.labels);
-    return result;
+    return (prediction){output, labels, losses[self->loss](output, labels)};
+}
+
+prediction learner_predict(const learner *self, const dataset *data, row_list batch) {
+    tacit_tensor output = forward_rows(self, data, batch);
+    return with_loss(self, output, dataset_labels(data, batch));
+}
+
+prediction learner_predict_sampled(const learner *self, const dataset *data, row_list batch,
+                                   tacit_privacy *privacy) {
+    dataset_inputs(data, batch, self->inputs);
+    for (size_t i = 0; i < self->input_count; i++) {
+        self->inputs[i] = privacy_mark(privacy, self->inputs[i]);
+    }
+    tacit_tensor output = forward_whole(self, batch.count);
+    return with_loss(self, output, privacy_mark(privacy, dataset_labels(data, batch)));
 }
 
 /* Row 0, that many times. */
 static row_list sample_rows(const learner *self, int64_t count) {
-    row_list sample = {calloc((size_t)count, sizeof *sample.rows), count};
+    row_list sample = {.rows = calloc((size_t)count, sizeof *sample.rows), .count = count};
     if (!sample.rows) {
         error_no_memory(party_error(self->party));
     }

@@ -6,6 +6,7 @@
 #include "src/cli/dataset.h"
 #include "src/cli/schedule.h"
 #include "src/nn/pooled_statistics.h"
+#include "tacit/privacy.h"
 
 typedef struct {
     tacit_party *party;
@@ -36,5 +37,8 @@ typedef struct {
 } prediction;
 
 prediction learner_predict(const learner *self, const dataset *data, row_list batch);
+/* The same for the rows that `privacy` gave last, which must be as many as the model takes. */
+prediction learner_predict_sampled(const learner *self, const dataset *data, row_list batch,
+                                   tacit_privacy *privacy);
 
 #endif

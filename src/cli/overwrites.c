@@ -59,7 +59,10 @@ static bool spares_all(const checker *check, readings output, size_t earlier_out
     const train_settings *train = &given->train;
     const file_arguments *held_out = &train->validation_inputs,
                          *answers = &train->validation_labels;
-    return spares(check, output, read_path(given->model.text, given->model.owner), "the model") &&
+    const file_argument *ledger = &train->privacy.ledger;
+    return (!ledger->text ||
+            spares(check, output, read_path(ledger->text, ledger->owner), "the ledger")) &&
+           spares(check, output, read_path(given->model.text, given->model.owner), "the model") &&
            spares(check, output, read_path(weights, given->model.owner), "the model's weights") &&
            spares_each(check, output, &given->inputs, given->inputs.count, true, "an input") &&
            spares_each(check, output, held_out, held_out->count, true, "an input") &&

@@ -1,6 +1,7 @@
 #include "src/cli/report.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -54,19 +55,32 @@ bool meter_finish(cost_meter *meter, tacit_party *party, bool with_peak) {
 
 static json_t *phase_json(const cost_meter *meter, phase which) {
     const mpc_cost *cost = &meter->costs[which];
-    return json_pack("{s:f, s:I, s:I, s:I}", "seconds", meter->seconds[which], "rounds",
-                     (json_int_t)cost->rounds, "party_bytes", (json_int_t)cost->party_bytes,
-                     "dealer_bytes", (json_int_t)cost->dealer_bytes);
+    return json_pack("{s:f, s:I, s:I, s:I}", "seconds", round(meter->seconds[which] * 1e6) / 1e6,
+                     "rounds", (json_int_t)cost->rounds, "party_bytes",
+                     (json_int_t)cost->party_bytes, "dealer_bytes", (json_int_t)cost->dealer_bytes);
+}
+
+static json_t *epsilon_json(double epsilon) {
+    return isfinite(epsilon) ? json_real(epsilon) : json_null();
+}
+
+static json_t *privacy_json(const tacit_privacy_report *spent) {
+    if (!spent) {
+        return json_null();
+    }
+    return json_pack("{s:o, s:o, s:f, s:f, s:f}", "epsilon", epsilon_json(spent->epsilon),
+                     "epsilon_parties", epsilon_json(spent->epsilon_parties), "delta", spent->delta,
+                     "noise", spent->noise, "rate", spent->rate);
 }
 
 bool report_write(output_file *file, tacit_party *party, const cost_meter *meter, work_done work) {
-    json_t *report = json_pack("{s:i, s:s, s:b, s:I, s:I, s:I, s:o, s:o, s:I, s:n}", "parties",
-                               tacit_parties(party), "device", party_device(party), "simulated",
-                               work.simulated, "rows", (json_int_t)work.rows, "batch",
-                               (json_int_t)work.batch, "steps", (json_int_t)work.steps, "setup",
-                               phase_json(meter, PHASE_SETUP), "run", phase_json(meter, PHASE_RUN),
-                               "party_peak_bytes", (json_int_t)meter->peak_bytes, "dp");
-    char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    json_t *report = json_pack(
+        "{s:i, s:s, s:b, s:I, s:I, s:I, s:o, s:o, s:I, s:o}", "parties", tacit_parties(party),
+        "device", party_device(party), "simulated", work.simulated, "rows", (json_int_t)work.rows,
+        "batch", (json_int_t)work.batch, "steps", (json_int_t)work.steps, "setup",
+        phase_json(meter, PHASE_SETUP), "run", phase_json(meter, PHASE_RUN), "party_peak_bytes",
+        (json_int_t)meter->peak_bytes, "dp", privacy_json(work.privacy));
+    char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     json_decref(report);
     mpc_error *error = party_error(party);
     bool ok = text ? output_write(file, text, strlen(text), error) &&
@@ -76,7 +90,20 @@ bool report_write(output_file *file, tacit_party *party, const cost_meter *meter
     return ok;
 }
 
+static void say_privacy(const tacit_privacy_report *spent) {
+    if (spent->epsilon_parties > spent->epsilon) {
+        say("epsilon %s against the parties and %s against outsiders, at delta %g",
+            epsilon_text(spent->epsilon_parties).text, epsilon_text(spent->epsilon).text,
+            spent->delta);
+    } else {
+        say("epsilon %s at delta %g", epsilon_text(spent->epsilon).text, spent->delta);
+    }
+}
+
 void report_say_summary(const cost_meter *meter, work_done work) {
+    if (work.privacy && !work.simulated) {
+        say_privacy(work.privacy);
+    }
     short_text done = work.trained ? count_text((uint64_t)work.steps, "step", "steps")
                                    : count_text((uint64_t)work.rows, "row", "rows");
     short_text run = seconds_text(meter->seconds[PHASE_RUN]);

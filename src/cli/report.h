@@ -4,7 +4,7 @@
 
 #include "mpc/cost.h"
 #include "src/io/output_file.h"
-#include "tacit/party.h"
+#include "tacit/privacy.h"
 
 typedef enum { PHASE_SETUP, PHASE_RUN, PHASES } phase;
 
@@ -28,6 +28,7 @@ bool meter_finish(cost_meter *meter, tacit_party *party, bool with_peak);
 typedef struct {
     int64_t rows, batch, steps;
     bool simulated, trained;
+    const tacit_privacy_report *privacy; /* or NULL */
 } work_done;
 
 bool report_write(output_file *file, tacit_party *party, const cost_meter *meter, work_done work);

@@ -51,14 +51,10 @@ row_list schedule_batch(schedule *plan, int64_t step) {
     if (step / plan->epoch_steps != plan->ordered_epoch) {
         order_epoch(plan, step / plan->epoch_steps);
     }
-    return row_list_part((row_list){plan->order, plan->rows},
+    return row_list_part((row_list){.rows = plan->order, .count = plan->rows},
                          step % plan->epoch_steps * plan->batch, plan->batch);
 }
 
 int64_t schedule_rows_before(const schedule *plan, int64_t step) {
     return step / plan->epoch_steps * plan->rows + step % plan->epoch_steps * plan->batch;
-}
-
-row_list row_list_part(row_list all, int64_t first, int64_t most) {
-    return (row_list){all.rows + first, min_i64(most, all.count - first)};
 }

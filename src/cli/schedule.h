@@ -3,11 +3,7 @@
 #define SRC_CLI_SCHEDULE_H
 
 #include "src/cli/arguments.h"
-
-typedef struct {
-    const int64_t *rows;
-    int64_t count;
-} row_list;
+#include "src/cli/row_list.h"
 
 typedef struct {
     int64_t rows, batch, micro_batch; /* each at most the one before */
@@ -26,8 +22,5 @@ void schedule_free(schedule *plan);
 row_list schedule_batch(schedule *plan, int64_t step);
 /* How many rows the steps before this one take. */
 int64_t schedule_rows_before(const schedule *plan, int64_t step);
-
-/* At most `most` rows, from `first` on. */
-row_list row_list_part(row_list all, int64_t first, int64_t most);
 
 #endif

@@ -15,7 +15,8 @@
 #include "src/io/stream.h"
 
 #define CLEAR_LINE "\r\033[K"
-enum { SECONDS_PER_LINE = 10, ROW_WORDS_COLUMNS = 50, STEP_WORDS_COLUMNS = 60 };
+enum { SECONDS_PER_LINE = 10 };
+enum { ROW_WORDS_COLUMNS = 50, STEP_WORDS_COLUMNS = 60, EPSILON_COLUMNS = 18 };
 
 static short_text own_role;
 
@@ -57,6 +58,15 @@ double seconds_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+short_text epsilon_text(double epsilon) {
+    short_text result = {"infinite"};
+    if (isfinite(epsilon)) {
+        double unit = epsilon > 0 ? pow(10, floor(log10(epsilon)) - 3) : 1;
+        snprintf(result.text, sizeof result.text, "%.4g", ceil(epsilon / unit) * unit);
+    }
+    return result;
 }
 
 static bool terminal_can_redraw(void) {
@@ -116,8 +126,11 @@ static void describe_progress(char *words, size_t size, const progress_bar *bar,
     short_text speed = rate >= 1  ? format_short(", %.1f steps/s", rate)
                        : rate > 0 ? format_short(", %.1f s/step", 1 / rate)
                                   : (short_text){""};
-    snprintf(words, size, "step %" PRId64 "/%" PRId64 "%s%s", bar->step, bar->steps, speed.text,
-             left.text);
+    short_text epsilon = bar->epsilon > 0 && isfinite(bar->epsilon)
+                             ? format_short(", epsilon <= %s", epsilon_text(bar->epsilon).text)
+                             : (short_text){""};
+    snprintf(words, size, "step %" PRId64 "/%" PRId64 "%s%s%s", bar->step, bar->steps, epsilon.text,
+             speed.text, left.text);
 }
 
 void progress_draw(void *context, double done) {
@@ -131,7 +144,7 @@ void progress_draw(void *context, double done) {
     }
     bar->drawn = now;
     double share = ((double)bar->rows_done + done * (double)bar->rows_running) / (double)bar->rows;
-    char words[128];
+    char words[192];
     describe_progress(words, sizeof words, bar, share);
     if (!bar->shown) {
         say("%s", words);
@@ -141,6 +154,7 @@ void progress_draw(void *context, double done) {
     /* A line that wraps cannot be redrawn, so the last column stays free. */
     int columns = terminal_columns();
     int width = columns - (bar->steps ? STEP_WORDS_COLUMNS : ROW_WORDS_COLUMNS);
+    width -= bar->epsilon > 0 ? EPSILON_COLUMNS : 0;
     width = width > WIDEST_BAR ? WIDEST_BAR : width < NARROWEST_BAR ? NARROWEST_BAR : width;
     int filled = (int)(share * width);
     char text[sizeof words + 96], line[sizeof text + 8];

@@ -14,6 +14,8 @@ short_text bytes_text(uint64_t bytes);
 short_text seconds_text(double seconds);
 /* Such as "1 row" and "2 rows". */
 short_text count_text(uint64_t count, const char *one, const char *many);
+/* Rounded up to four digits, so that it never promises too much. */
+short_text epsilon_text(double epsilon);
 
 double seconds_now(void);
 
@@ -27,6 +29,7 @@ typedef struct {
     bool shown;
     int64_t rows, rows_done, rows_running;
     int64_t step, steps; /* in training, which shows these in place of the rows */
+    double epsilon;      /* a bound on what has been spent; 0 without privacy */
     double started, drawn;
 } progress_bar;
 

@@ -5,6 +5,7 @@
 #include "src/cli/commands.h"
 #include "src/cli/figures.h"
 #include "src/cli/party_command.h"
+#include "src/cli/private_steps.h"
 #include "src/cli/scaling.h"
 #include "src/cli/terminal.h"
 #include "src/cli/updates.h"
@@ -20,6 +21,7 @@ typedef struct {
     updater updates;
     dataset *data, *held_out;
     schedule plan;
+    private_steps sampled;
     figures shown;
     progress_bar bar;
 } training;
@@ -75,8 +77,8 @@ static bool check_batches(const training *self) {
     int64_t last = plan->steps >= plan->epoch_steps ? plan->rows % plan->batch : 0;
     int64_t passes[] = {plan->micro_batch, plan->batch % plan->micro_batch,
                         last % plan->micro_batch};
-    bool ok = true;
-    for (size_t i = 0; ok && i < sizeof passes / sizeof *passes; i++) {
+    bool ok = true, all_alike = is_private(&self->given->train);
+    for (size_t i = 0; ok && !all_alike && i < sizeof passes / sizeof *passes; i++) {
         ok = passes[i] == 0 || check_pass(self, passes[i]);
     }
     int64_t rest = self->held_out ? dataset_rows(self->held_out) % plan->micro_batch : 0;
@@ -90,7 +92,8 @@ static bool check_batches(const training *self) {
 
 static void say_notes(const training *self) {
     const learner *subject = &self->subject;
-    if (self->given->train.reveal_gradients) {
+    bool plain = !is_private(&self->given->train);
+    if (self->given->train.reveal_gradients && (plain || self->given->train.privacy.noise == 0)) {
         say("warning: --reveal-gradients opens every step's gradient to the model's holder, "
             "unprotected: training rows can often be rebuilt from it");
     }
@@ -98,7 +101,7 @@ static void say_notes(const training *self) {
         say("the loss takes the model's first output, '%.100s'",
             tacit_model_output_name(subject->model, 0));
     }
-    if (subject->mixes_rows && self->plan.micro_batch < self->plan.batch) {
+    if (plain && subject->mixes_rows && self->plan.micro_batch < self->plan.batch) {
         say("the model mixes rows, as batch norm does; it will see each micro-batch by itself, "
             "so the result is not that of whole batches");
     }
@@ -123,6 +126,12 @@ static bool prepare(training *self) {
         scaling_warn_of_inputs(subject, self->data);
     }
     self->shown = figures_create(subject, self->held_out, self->plan.micro_batch, train);
+    if (is_private(train)) {
+        self->sampled =
+            (private_steps){.subject = subject, .data = self->data, .speaks = self->job->speaks};
+        return private_steps_begin(&self->sampled, self->updates.optimizer, self->given,
+                                   &self->plan);
+    }
     return !train->standardize || scaling_standardize(subject, self->data);
 }
 
@@ -155,6 +164,18 @@ static bool take_step(training *self, int64_t step) {
     return ok;
 }
 
+/* A step may take several runs, so the bar moves by whole steps. */
+static bool take_private_step(training *self, int64_t step) {
+    self->bar.step = step + 1;
+    self->bar.rows_done = schedule_rows_before(&self->plan, step);
+    private_steps_show_epsilon(&self->sampled, &self->bar);
+    progress_draw(&self->bar, 0);
+    tacit_scope scope = tacit_scope_begin(self->party);
+    bool ok = private_steps_record(&self->sampled) && updater_step(&self->updates, step);
+    tacit_scope_end(scope);
+    return ok;
+}
+
 static bool show_figures_if_due(training *self, int64_t steps_done) {
     const schedule *plan = &self->plan;
     int64_t period = self->given->train.show_every;
@@ -175,7 +196,8 @@ static bool take_steps(training *self) {
     }
     bool ok = true;
     for (int64_t step = 0; ok && step < self->plan.steps; step++) {
-        ok = take_step(self, step) && show_figures_if_due(self, step + 1);
+        ok = (self->sampled.privacy ? take_private_step : take_step)(self, step) &&
+             show_figures_if_due(self, step + 1);
     }
     party_on_progress(self->party, NULL, NULL);
     progress_end(&self->bar);
@@ -209,12 +231,19 @@ static bool train_as_party(party_job *job) {
     training self = {.job = job, .given = job->given, .party = job->party};
     bool ok = set_up(&self) && meter_switch(&job->meter, job->party, PHASE_RUN) && prepare(&self) &&
               take_steps(&self) && save(&self);
+    tacit_privacy_report spent = TACIT_PRIVACY_REPORT;
+    if (ok && self.sampled.privacy &&
+        tacit_privacy_spent(self.sampled.privacy, &spent) != TACIT_OK) {
+        ok = error_no_memory(party_error(self.party));
+    }
     work_done work = {.rows = self.plan.rows,
                       .batch = self.plan.batch,
                       .steps = self.plan.steps,
                       .simulated = job->given->simulate,
-                      .trained = true};
+                      .trained = true,
+                      .privacy = self.sampled.privacy ? &spent : NULL};
     ok = ok && job_measure(job, work) && job_conclude(job, work);
+    private_steps_free(&self.sampled);
     schedule_free(&self.plan);
     dataset_close(self.held_out);
     dataset_close(self.data);

@@ -122,3 +122,13 @@ bool budget_charge_step(privacy_budget *budget, tacit_party *party) {
     budget->steps_left--;
     return ledger_charge(&budget->ledger, budget->step, party_error(party));
 }
+
+double budget_epsilon_after(const privacy_budget *budget, int64_t steps) {
+    ledger_entry planned = budget->step;
+    planned.steps = steps;
+    ledger_spending spent;
+    mpc_error error = {0};
+    return ledger_spent(&budget->ledger, &planned, budget->method, &spent, &error)
+               ? spent.epsilon_parties
+               : INFINITY;
+}

@@ -17,5 +17,7 @@ typedef struct {
 bool budget_plan(privacy_budget *budget, tacit_party *party, const tacit_privacy_options *options,
                  const int64_t *rows, size_t sources, bool sample_known, int64_t *caps);
 bool budget_charge_step(privacy_budget *budget, tacit_party *party);
+/* What the parties could learn once that many more steps are taken; infinite if that is unknown. */
+double budget_epsilon_after(const privacy_budget *budget, int64_t steps);
 
 #endif

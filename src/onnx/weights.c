@@ -218,5 +218,5 @@ tacit_tensor weight_enter(tacit_party *party, const char *name, int owner, model
         : held == TACIT_INTEGER ? tacit_input_integer(party, name, owner, recipe->shape, values)
                                 : tacit_input_boolean(party, name, owner, recipe->shape, values);
     arena_empty(&scratch);
-    return weight;
+    return tensor_of_model(weight);
 }

@@ -250,3 +250,12 @@ tacit_tensor tacit_scalar(tacit_party *party, double value) {
     return input(party, "scalar",
                  (input_source){"value", TACIT_ALL, TACIT_SCALAR, FROM_DOUBLE, &value, false});
 }
+
+tacit_tensor tensor_of_model(tacit_tensor x) {
+    recorder r = begin_call("weight", x.party);
+    graph_node *node = use(&r, x);
+    if (call_ok(&r)) {
+        node->rows.unsampled = false;
+    }
+    return x;
+}

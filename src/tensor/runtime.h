@@ -51,6 +51,8 @@ void party_on_progress(tacit_party *party, void (*report)(void *context, double 
 
 /* Moves x to the outermost scope and keeps its value and masks, like tacit_keep. */
 tacit_tensor tensor_keep_for_good(tacit_tensor x);
+/* Declares a new input to be part of a model, as tacit_weight does, rather than data. Returns x. */
+tacit_tensor tensor_of_model(tacit_tensor x);
 /* The handle that a failed operation returns. */
 tacit_tensor tensor_failed(tacit_party *party);
 /* The same values as TACIT_REAL. */

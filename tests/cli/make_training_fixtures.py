@@ -118,6 +118,9 @@ def classifiers(x):
     functional.cross_entropy(network(x[first]), classes[first]).backward()
     np.save(FOLDER / "gradient", network.head.weight.grad.numpy())
 
+    clipped = clipped_gradient(network, [x], classes, functional.cross_entropy, 1.5)
+    np.save(FOLDER / "clipped_classifier", clipped)
+
     names = {"hidden.weight": "../up\x1b[2J", "hidden.bias": "b" * 300, "head.bias": "b" * 301}
     for tensor in model.graph.initializer:
         tensor.name = names.get(tensor.name, tensor.name)
@@ -145,6 +148,48 @@ def regressors(x):
     train("l1", network, x, numbers[:, None], functional.l1_loss)
 
 
+def clipped_gradient(network, inputs, y, loss, clip):
+    """Of the last weight: the mean over the rows, each clipped over all parameters."""
+    rows = []
+    for row in range(ROWS):
+        network.zero_grad()
+        loss(network(*(x[row : row + 1] for x in inputs)), y[row : row + 1]).backward()
+        norm = torch.cat([p.grad.flatten() for p in network.parameters()]).norm()
+        rows.append(network.head.weight.grad * min(1, clip / norm))
+    return torch.stack(rows).mean(0).numpy()
+
+
+class Denoiser(nn.Module):
+    """Takes an integer time step too, and has a stored tensor of integers."""
+
+    def __init__(self):
+        super().__init__()
+        self.times, self.hidden = nn.Embedding(5, 6), nn.Linear(4, 6)
+        self.norm, self.head = nn.LayerNorm(6), nn.Linear(6, 1)
+        self.register_buffer("used", torch.tensor([1, 1, 0, 1]))
+
+    def forward(self, time, x):
+        return self.head(self.norm(self.hidden(x * self.used) + self.times(time)).tanh())
+
+
+def denoiser(x):
+    network, time = Denoiser(), torch.arange(ROWS) % 5
+    save_split("time", time)
+    torch.onnx.export(
+        network,
+        (time, x),
+        FOLDER / "denoiser.onnx",
+        input_names=["time", "x"],
+        output_names=["y"],
+        dynamic_axes={name: {0: "batch"} for name in ("time", "x", "y")},
+        do_constant_folding=False,
+        dynamo=False,
+    )
+    numbers = torch.sigmoid(x.sum(1))[:, None]
+    gradient = clipped_gradient(network, [time, x], numbers, functional.mse_loss, 3)
+    np.save(FOLDER / "clipped_denoiser", gradient)
+
+
 def small_cnn():
     """Its weights are in a file that the test fills with zeros, since costs ignore values."""
     features = [nn.Conv2d(1, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
@@ -166,6 +211,7 @@ def main():
     regressors(x)
     export("table", perceptron(30, 8, 2), [30])
     small_cnn()
+    denoiser(x)
 
 
 if __name__ == "__main__":

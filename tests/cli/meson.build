@@ -3,7 +3,7 @@ data_parts = static_library(
   'data_parts',
   objects: tacit_command.extract_objects(
     ['arguments.c', 'dataset.c', 'feed.c', 'feed_tensors.c', 'feeds.c', 'flags.c'],
-    ['identifiers.c', 'labels.c', 'terminal.c'],
+    ['conflicts.c', 'identifiers.c', 'labels.c', 'terminal.c'],
   ),
 )
 suites += {
@@ -21,6 +21,7 @@ suites += {
         'test_standardize.c',
         'test_train.c',
         'test_train_failures.c',
+        'test_train_privately.c',
         'test_train_tables.c',
         'test_usage.c',
       ),

@@ -67,9 +67,9 @@ static void open_batches(tacit_party *party, const dataset *data, trial *job) {
         const int64_t *rows = turn ? (const int64_t[BATCH]){0} : job->rows;
         mpc_cost before = party_own_cost(party);
         tacit_tensor x;
-        dataset_inputs(data, rows, BATCH, &x);
+        dataset_inputs(data, (row_list){.rows = rows, .count = BATCH}, &x);
         open_as_text(x, &job->x);
-        open_as_text(dataset_labels(data, rows, BATCH), &job->y);
+        open_as_text(dataset_labels(data, (row_list){.rows = rows, .count = BATCH}), &job->y);
         if (tacit_rank(party) == 1) {
             job->costs[turn].party_bytes = party_own_cost(party).party_bytes - before.party_bytes;
         }

@@ -136,12 +136,7 @@ Test(train, a_public_model_may_go_to_several_recipients) {
 }
 
 Test(train, a_step_of_the_small_cnn_stays_within_its_costs) {
-    small_file model = read_file(FIXTURES "train/small_cnn.onnx");
-    write_file("cnn.onnx", model.bytes, model.size);
-    write_file("weights", "", 0);
-    cr_assert(truncate("weights", 1 << 20) == 0);
-    write_zeros("x.npy", TACIT_SHAPE(50, 1, 28, 28));
-    write_zeros("labels.npy", TACIT_SHAPE(50));
+    write_small_cnn();
     /* The first step is cheaper, since the weights are still private. */
     double rounds[2], bytes[2];
     for (int i = 0; i < 2; i++) {

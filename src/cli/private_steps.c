@@ -1,0 +1,136 @@
+#include "src/cli/private_steps.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "src/cli/party_command.h"
+#include "tacit/autograd.h"
+
+/* Accounting takes time, so the bar's epsilon covers this many seconds of steps to come. */
+#define SECONDS_AHEAD 5
+
+/* Public rows need no protection, so any party may sample them. */
+static bool find_sources(private_steps *self) {
+    for (int64_t first = 0, end = 0; first < dataset_rows(self->data); first = end) {
+        int owner = dataset_owner_of_rows(self->data, first, &end);
+        int sampler = owner == TACIT_SHARED ? TACIT_ALL : writer_for(owner);
+        if (self->source_count && self->sources[self->source_count - 1].sampler == sampler) {
+            self->sources[self->source_count - 1].rows += end - first;
+            continue;
+        }
+        row_source *more = realloc(self->sources, (self->source_count + 1) * sizeof *more);
+        if (!more) {
+            return error_no_memory(party_error(self->subject->party));
+        }
+        self->sources = more;
+        more[self->source_count++] = (row_source){end - first, sampler};
+    }
+    return true;
+}
+
+static void say_notes(const private_steps *self, const settings *given, const schedule *plan) {
+    const privacy_budget *budget = &self->privacy->budget;
+    if (budget->step.sigma == 0) {
+        say("warning: --dp-noise 0 only clips the gradients, which gives no privacy");
+        return;
+    }
+    if (given->train.privacy.epsilon > 0) {
+        say("each party adds noise %g, for epsilon %g after %s", budget->step.sigma,
+            given->train.privacy.epsilon, count_text((uint64_t)plan->steps, "step", "steps").text);
+    }
+    if (budget->steps_left < plan->steps) {
+        say("--dp-budget allows only %" PRId64 " of the %" PRId64 " steps", budget->steps_left,
+            plan->steps);
+    }
+    if (budget->step.sample_known && plan->batch < plan->rows) {
+        say("several parties hold parts of a row, so they know each sample, and sampling protects "
+            "nothing from them; a larger --batch needs less noise");
+    }
+    if (budget->method.delta * (double)plan->rows >= 1) {
+        say("warning: --dp-delta should be well below one over the %" PRId64 " rows", plan->rows);
+    }
+}
+
+bool private_steps_begin(private_steps *self, tacit_optimizer *optimizer, const settings *given,
+                         schedule *plan) {
+    const privacy_settings *asked = &given->train.privacy;
+    if (!find_sources(self)) {
+        return false;
+    }
+    self->privacy = privacy_attach(
+        optimizer, self->sources, self->source_count, self->subject->fixed_rows,
+        TACIT_PRIVACY(.accountant = asked->accountant, .clip = asked->clip,
+                      .noise = fmax(asked->noise, 0), .without_noise = asked->noise == 0,
+                      .epsilon = fmax(fmax(asked->epsilon, asked->budget), 0),
+                      .delta = fmax(asked->delta, 0), .batch = plan->batch, .steps = plan->steps,
+                      .micro_batch = given->train.micro_batch, .per_layer = asked->per_layer,
+                      .ledger = asked->ledger.text,
+                      .ledger_owner = writer_for(asked->ledger.owner)));
+    if (!tacit_ok(self->subject->party)) {
+        return false;
+    }
+    if (self->speaks) {
+        say_notes(self, given, plan);
+    }
+    plan->steps = tacit_privacy_steps_left(self->privacy);
+    return true;
+}
+
+void private_steps_free(private_steps *self) {
+    tacit_privacy_detach(self->privacy);
+    free(self->sources);
+}
+
+static void record_part(const private_steps *self, sampled_rows part, int64_t *rows) {
+    int64_t first = 0;
+    for (size_t i = 0; i < part.source; i++) {
+        first += self->sources[i].rows;
+    }
+    for (int64_t i = 0; part.rows && i < part.count; i++) {
+        rows[i] = first + part.rows[i];
+    }
+    int sampler = self->sources[part.source].sampler;
+    row_list batch = {part.rows ? rows : NULL, part.count, sampler != TACIT_ALL, sampler};
+    tacit_backward(learner_predict_sampled(self->subject, self->data, batch, self->privacy).loss);
+}
+
+/* The error has room for only the first few. */
+static void say_problems(const char *lines) {
+    for (const char *line = lines; line && *line;) {
+        size_t length = strcspn(line, "\n");
+        say("not covered by privacy: %.*s", (int)length, line);
+        line += length + (line[length] != 0);
+    }
+}
+
+bool private_steps_record(const private_steps *self) {
+    tacit_party *party = self->subject->party;
+    for (sampled_rows part; privacy_next_rows(self->privacy, &part);) {
+        int64_t *rows = calloc((size_t)part.count, sizeof *rows);
+        if (!rows) {
+            return error_no_memory(party_error(party));
+        }
+        tacit_scope scope = tacit_scope_begin(party);
+        record_part(self, part, rows);
+        tacit_scope_end(scope);
+        sodium_memzero(rows, (size_t)part.count * sizeof *rows);
+        free(rows);
+    }
+    const char *problems = privacy_problems(self->privacy);
+    if (self->speaks && problems && strchr(problems, '\n')) {
+        say_problems(problems);
+    }
+    tacit_privacy_add_noise(self->privacy);
+    return tacit_ok(party);
+}
+
+void private_steps_show_epsilon(private_steps *self, progress_bar *bar) {
+    if (!self->speaks || bar->step <= self->steps_in_shown_epsilon) {
+        return;
+    }
+    double steps_a_second = (double)(bar->step - 1) / (seconds_now() - bar->started);
+    int64_t more =
+        1 + (int64_t)fmin(SECONDS_AHEAD * steps_a_second, (double)(bar->steps - bar->step));
+    self->steps_in_shown_epsilon = bar->step - 1 + more;
+    bar->epsilon = budget_epsilon_after(&self->privacy->budget, more);
+}

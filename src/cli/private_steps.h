@@ -1,0 +1,30 @@
+/* The gradients of differentially private steps. Calls that return false leave the cause in the
+ * party's error. */
+#ifndef SRC_CLI_PRIVATE_STEPS_H
+#define SRC_CLI_PRIVATE_STEPS_H
+
+#include "src/cli/learner.h"
+#include "src/cli/terminal.h"
+#include "src/dp/privacy.h"
+
+typedef struct {
+    const learner *subject;
+    const dataset *data;
+    tacit_privacy *privacy; /* NULL in plain training */
+    row_source *sources;
+    size_t source_count;
+    bool speaks;
+    int64_t steps_in_shown_epsilon;
+} private_steps;
+
+/* Lowers the plan's steps to those that the budget allows. Free it even if this fails. */
+bool private_steps_begin(private_steps *self, tacit_optimizer *optimizer, const settings *given,
+                         schedule *plan);
+void private_steps_free(private_steps *self);
+
+/* Samples a step's rows, and records their clipped and noisy gradients. */
+bool private_steps_record(const private_steps *self);
+/* Has the bar show an epsilon that covers its step. */
+void private_steps_show_epsilon(private_steps *self, progress_bar *bar);
+
+#endif

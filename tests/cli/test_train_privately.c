@@ -1,0 +1,153 @@
+#include <math.h>
+#include <unistd.h>
+
+#include "tests/cli/training.h"
+
+#define CLIPPED "--dp-noise 0 --batch 14 --steps 1 --reveal-gradients --gradients g@0 "
+#define PRIVATE TRAIN "--dp-clip 1 --dp-delta 1e-5 --report report.json "
+#define BY_COLUMNS                                                                                 \
+    "--join columns --input %/train/x_left.npy@0 --input %/train/x_right.npy@1 --labels "          \
+    "%/train/classes.npy@1 "
+
+TestSuite(private_training, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+
+/* Clipping errs on the short side, so the measure is 1% in norm. */
+static void expect_gradient(const char *path, const char *expected_path) {
+    small_array got = read_array(path), expected = read_array(expected_path);
+    cr_assert_eq(got.count, expected.count);
+    double error = 0, size = 0;
+    for (size_t i = 0; i < got.count; i++) {
+        error = hypot(error, got.values[i] - expected.values[i]);
+        size = hypot(size, expected.values[i]);
+    }
+    cr_expect_leq(error, 0.01 * size, "%s is off by %g of %g", path, error, size);
+    cr_assert(unlink(path) == 0);
+}
+
+Test(private_training, clips_as_pytorch_however_the_rows_are_held) {
+    static const char *const lines[] = {
+        CLASSIFIER BY_ROWS,
+        CLASSIFIER BY_COLUMNS "--micro-batch 4",
+        "--model %/train/classifier.onnx@all " BY_ROWS "--micro-batch 2",
+        CLASSIFIER SPLIT("--input", "x") "--labels %/train/classes.npy@all",
+        CLASSIFIER "--input %/train/x_a.npy@all --input %/train/x_b.npy@2 --labels "
+                   "%/train/classes.npy@1",
+        MODEL("classifier_batch1") BY_ROWS "--simulate",
+    };
+    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+        outcome result = run_ok(line_of(TRAIN CLIPPED "--dp-clip 1.5", "%s", lines[i]));
+        expect_gradient("g/0/head.weight.npy", FIXTURES "train/clipped_classifier.npy");
+        expect_text(result.err.bytes, "gives no privacy");
+    }
+    run_ok(TRAIN CLIPPED "--dp-clip 1.5 " MODEL("classifier_batch2") BY_ROWS);
+    expect_gradient("g/0/network.head.weight.npy", FIXTURES "train/clipped_classifier.npy");
+}
+
+#define TIMES "--input time=%/train/time_a.npy@0 --input time=%/train/time_b.npy@1 "
+#define POINTS "--input x=%/train/x_a.npy@0 --input x=%/train/x_b.npy@1 "
+#define DENOISER MODEL("denoiser") SPLIT("--labels", "numbers") "--loss mse "
+
+Test(private_training, takes_named_inputs_of_mixed_types_in_either_order) {
+    run_ok(TRAIN CLIPPED DENOISER TIMES POINTS "--dp-clip 3");
+    expect_gradient("g/0/head.weight.npy", FIXTURES "train/clipped_denoiser.npy");
+    run_ok(TRAIN CLIPPED DENOISER POINTS TIMES "--dp-clip 3 --micro-batch 5");
+    expect_gradient("g/0/head.weight.npy", FIXTURES "train/clipped_denoiser.npy");
+
+    /* A third of these samples are empty. */
+    run_ok(PRIVATE DENOISER TIMES POINTS "--dp-noise 2 --batch 1 --steps 12 --micro-batch 4");
+    double epsilon = reported("dp", "epsilon");
+    outcome result =
+        run_ok("account --rate 0.0714285714285715 --steps 12 --delta 1e-5 --noise 2 --json");
+    cr_expect_float_eq(strtod(strchr(result.out.bytes, ':') + 1, NULL), epsilon, 1e-3);
+}
+
+Test(private_training, finds_the_noise_and_reports_both_epsilons) {
+    outcome result = run_ok(PRIVATE CLASSIFIER BY_ROWS "--dp-epsilon 1 --batch 14 --steps 1");
+    cr_expect(reported("dp", "noise") >= 3.7306 && reported("dp", "noise") < 3.75);
+    cr_expect(reported("dp", "epsilon") <= 1 && reported("dp", "rate") == 1);
+    cr_expect_eq(reported("dp", "delta"), 1e-5);
+    expect_text(result.err.bytes, "at delta 1e-05");
+
+    result = run_ok(PRIVATE CLASSIFIER BY_COLUMNS "--dp-epsilon 1 --batch 2 --steps 2");
+    cr_expect_float_eq(reported("dp", "epsilon_parties"), 0.995, 0.005);
+    cr_expect_lt(reported("dp", "epsilon"), 0.2);
+    expect_text(result.err.bytes, "they know each sample");
+}
+
+Test(private_training, noise_and_samples_ignore_the_seed) {
+    small_file gradients[2][2];
+    for (int i = 0; i < 4; i++) {
+        run_ok(line_of(PRIVATE "--model %/train/classifier.onnx@all " BY_ROWS
+                               "--reveal-gradients --gradients g@0 --lr 0.5",
+                       i / 2 ? "--dp-noise 0 --batch 7 --steps 3"
+                             : "--dp-noise 1 --batch 14 --steps 3"));
+        gradients[i / 2][i % 2] = read_file("g/2/head.weight.npy");
+    }
+    cr_expect_arr_neq(gradients[0][0].bytes, gradients[0][1].bytes, gradients[0][0].size);
+    cr_expect_arr_neq(gradients[1][0].bytes, gradients[1][1].bytes, gradients[1][0].size);
+}
+
+Test(private_training, a_ledger_adds_up_runs_and_stops_them) {
+#define ON_LEDGER PRIVATE CLASSIFIER BY_ROWS "--batch 14 --dp-ledger ledger.json@1 "
+    run_ok(ON_LEDGER "--dp-noise 2 --steps 2");
+    outcome result = run_ok(ON_LEDGER "--dp-noise 2 --steps 50 --dp-budget 4.5");
+    expect_text(result.err.bytes, "only 2 of the 50 steps");
+    cr_expect(reported("dp", "epsilon") >= 4.377 && reported(NULL, "steps") == 2);
+    run_failing(ON_LEDGER "--dp-noise 2 --dp-budget 4.5", 1, "would pass epsilon");
+    run_failing(ON_LEDGER "--dp-epsilon 4", 1, "epsilon");
+    run_ok(ON_LEDGER "--dp-epsilon 5 --steps 3");
+    cr_expect_float_eq(reported("dp", "epsilon"), 4.99, 0.01);
+    run_failing(ON_LEDGER "--dp-noise 2 --output ledger.json@1", 2, "overwrite the ledger");
+}
+
+Test(private_training, shows_only_held_out_figures) {
+    outcome result = run_ok(PRIVATE CLASSIFIER BY_ROWS HELD_OUT
+                            "--dp-noise 1 --batch 5 --steps 4 --show-every 2 --show-loss all");
+    expect_text(result.out.bytes, "step 4: held-out loss");
+    expect_no_text(result.out.bytes, "training loss");
+}
+
+Test(private_training, refuses_what_the_guarantee_would_not_cover) {
+    static const char *const cases[][2] = {
+        {"--dp-noise 1 --standardize", "--standardize"},
+        {"--dp-noise 1 --no-shuffle", "--no-shuffle"},
+        {"--dp-noise 1 --check-ranges", "--check-ranges"},
+        {"--dp-noise 1 --show-loss 0", "training loss"},
+        {"--dp-noise 1 --dp-epsilon 1", "either --dp-noise"},
+        {"--dp-noise 0 --dp-budget 1", "--dp-budget needs"},
+        {"--dp-noise 1 --simulate --dp-ledger l@0", "protects nothing"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        run_failing(line_of(PRIVATE CLASSIFIER BY_ROWS, "%s", cases[i][0]), 2, cases[i][1]);
+    }
+    run_failing(TRAIN CLASSIFIER BY_ROWS "--dp-epsilon 1 --dp-delta 1e-5", 2, "--dp-clip");
+    run_failing(TRAIN CLASSIFIER BY_ROWS "--dp-epsilon 1 --dp-clip 1", 2, "--dp-delta");
+    outcome result = run_failing(PRIVATE MODEL("normed") BY_ROWS "--dp-noise 1", 1, "group norm");
+    expect_text(result.err.bytes, "BatchNormalization '/norm/");
+    run_failing(PRIVATE MODEL("normed_batch2") BY_ROWS "--dp-noise 1", 1, "group norm");
+    run_failing(PRIVATE MODEL("normed") BY_ROWS "--dp-noise 1 --micro-batch 1", 1, "Batch");
+}
+
+static double bytes_of_second_step(const char *options) {
+    double bytes[2];
+    for (int i = 0; i < 2; i++) {
+        run_ok(line_of("train --input x.npy@0 --input x.npy@1 --labels labels.npy@0 --labels "
+                       "labels.npy@1 --output out.onnx@0 --batch 100 --report report.json",
+                       "%s --steps %d", options, i + 1));
+        bytes[i] = reported("run", "party_bytes");
+    }
+    return bytes[1] - bytes[0];
+}
+
+Test(private_training, costs_little_more_than_plain_training) {
+    write_small_cnn();
+    double plain = bytes_of_second_step("--model cnn.onnx@0");
+    double shared =
+        bytes_of_second_step("--model cnn.onnx@0 --dp-clip 1 --dp-noise 1 --dp-delta 1e-5");
+    double federated = bytes_of_second_step(
+        "--model cnn.onnx@all --reveal-gradients --dp-clip 1 --dp-noise 1 --dp-delta 1e-5");
+    cr_log_info("%.1f MB plain, %.1f MB shared, %.1f MB federated", plain / 1e6, shared / 1e6,
+                federated / 1e6);
+    cr_expect_leq(shared, 4 * plain);
+    cr_expect_leq(federated, 50 * SMALL_CNN_WEIGHTS, "only the noisy sums should be shared");
+}
