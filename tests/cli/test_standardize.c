@@ -98,8 +98,9 @@ static void expect_column(const trial *t, int column, int frac_bits) {
 }
 
 static void check(int parties, int frac_bits, const int64_t *rows) {
-    trial t = {.owners = abs(parties)};
-    for (int owner = 0; owner < t.owners; owner++) {
+    int owners = parties < 0 ? -parties : parties;
+    trial t = {.owners = owners};
+    for (int owner = 0; owner < owners; owner++) {
         t.rows[owner] = rows[owner];
         fill_owner(&t, owner, frac_bits);
     }

@@ -55,7 +55,7 @@ Test(training, batch_norm_that_lost_its_training_mode_is_refused) {
 }
 
 static size_t dropped_of_4096(tacit_party *party, tacit_model *model) {
-    double y[4096];
+    double y[4096] = {0};
     cr_assert(open_to_first(tacit_forward(model, filled(party, 1, 4096, 3)), y), "%s",
               tacit_error(party));
     size_t dropped = 0;

@@ -127,7 +127,7 @@ void trial_program(tacit_party *party, void *context) {
     if (!tacit_ok(party) || inputs + outputs > MOST_SAMPLES) {
         return;
     }
-    tacit_tensor tensors[MOST_SAMPLES];
+    tacit_tensor tensors[MOST_SAMPLES] = {0};
     int client = tacit_parties(party) - 1;
     for (size_t i = 0; i < inputs; i++) {
         tensors[i] = i < t->sample_count ? sample_input(party, client, &t->samples[i])
