@@ -33,7 +33,7 @@ def main() -> None:
     if args.must_build:
         subprocess.run([options.ROOT / "scripts/build"], check=True)
     python = args.python or make_environment(args.work / "venv")
-    if "training" in args.parts:
+    if "training" in args.parts or "privacy" in args.parts:
         subprocess.run([options.ROOT / "scripts/install-deps", "demo"], check=True)
     if args.needs_crypten:
         # CrypTen's wheel also installs packages named "test", "examples" and "benchmarks", so it

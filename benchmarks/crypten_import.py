@@ -3,7 +3,6 @@
 import sys
 import types
 
-
 sys.modules["torch.onnx._internal.registration"] = types.SimpleNamespace(registry=None)
 
 import crypten  # noqa: E402

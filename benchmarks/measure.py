@@ -11,6 +11,7 @@ from pathlib import Path
 
 import accuracy
 import options
+import privacy
 import speed
 import training
 from results import Results
@@ -42,6 +43,8 @@ def main() -> int:
         speed.measure(args, results)
     if "training" in args.parts:
         training.measure(args, results)
+    if "privacy" in args.parts:
+        privacy.measure(args, results)
     if "accounting" in args.parts:
         # Imported last, since it loads PyTorch, which would count in the memory measured above.
         import accounting

@@ -8,8 +8,8 @@ from cases import EXPORTERS, NETWORKS
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILT_TACIT = ROOT / os.environ.get("BUILD_DIR", "build") / "src/cli/tacit"
-PARTS = ("accuracy", "speed", "training", "accounting")
-TRAINING_PARTS = ("tables", "epoch", "step")
+PARTS = ("accuracy", "speed", "training", "privacy", "accounting")
+TRAINING_PARTS = ("tables", "epoch", "step", "federated", "shared")
 
 
 def positive(text: str) -> int:
@@ -68,7 +68,7 @@ def parse() -> argparse.Namespace:
         help="threads per CrypTen process to try (default: one, half and all of the cores)",
     )
 
-    training = parser.add_argument_group("training")
+    training = parser.add_argument_group("training and privacy")
     training.add_argument(
         "--only", nargs="+", choices=TRAINING_PARTS, default=TRAINING_PARTS, help="default: all"
     )

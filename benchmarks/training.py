@@ -88,8 +88,9 @@ def measure_epoch(args: Namespace, results: Results) -> None:
 
 def measure(args: Namespace, results: Results) -> None:
     parts = {"tables": measure_tables, "epoch": measure_epoch, "step": training_speed.compare}
-    for name in args.only:
+    for name, part in parts.items():
         try:
-            parts[name](args, results)
+            if name in args.only:
+                part(args, results)
         except RunError as error:
             results.misses.append(f"training, {name}: {error}")

@@ -36,11 +36,12 @@ def shuffled(rows: int, seed: int = 0, epoch: int = 0) -> list[int]:
 
 
 @contextlib.contextmanager
-def prepared(work: Path, *options: str) -> Iterator[Path]:
-    """A folder that training_cases.py has filled."""
+def prepared(work: Path, *options: str, script: str = "training_cases.py") -> Iterator[Path]:
+    """A folder that the script has filled."""
     with tempfile.TemporaryDirectory(dir=work) as folder:
-        script = Path(__file__).with_name("training_cases.py")
-        subprocess.run([sys.executable, script, folder, *options], check=True)
+        subprocess.run(
+            [sys.executable, Path(__file__).with_name(script), folder, *options], check=True
+        )
         yield Path(folder)
 
 
@@ -50,21 +51,34 @@ class Training:
     memory: processes.Memory
 
 
-def train(tacit: Path, folder: Path, options: list[str], sample_memory: bool = False) -> Training:
-    """Turns the folder's untrained.onnx into tacit.onnx, both at party 0."""
+def train(
+    tacit: Path,
+    folder: Path,
+    options: list[str],
+    sample_memory: bool = False,
+    model_owner: str = "0",
+) -> Training:
+    """Turns the folder's untrained.onnx into tacit.onnx, which party 0 gets."""
     report = folder / "report.json"
-    files = ["--model", f"{folder}/untrained.onnx@0", "--output", f"{folder}/tacit.onnx@0"]
+    files = [
+        "--model",
+        f"{folder}/untrained.onnx@{model_owner}",
+        "--output",
+        f"{folder}/tacit.onnx@0",
+    ]
     command = [tacit, "train", *files, "--report", report, *options]
     memory = processes.run(command, sample=sample_memory)
     return Training(json.loads(report.read_text()), memory)
 
 
+def owners_rows(folder: Path) -> list[str]:
+    files = {"input": "images", "labels": "labels"}.items()
+    return [f"--{flag}={folder}/{name}{i}.npy@{i}" for i in range(2) for flag, name in files]
+
+
 def train_cnn(tacit: Path, folder: Path, steps: int, sample_memory: bool = False) -> Training:
     options = [f"--batch={BATCH}", f"--lr={LEARNING_RATE}", f"--momentum={MOMENTUM}"]
-    for owner in range(2):
-        options += ["--input", f"{folder}/images{owner}.npy@{owner}"]
-        options += ["--labels", f"{folder}/labels{owner}.npy@{owner}"]
-    return train(tacit, folder, [*options, f"--steps={steps}"], sample_memory)
+    return train(tacit, folder, [*options, *owners_rows(folder), f"--steps={steps}"], sample_memory)
 
 
 def held_out_accuracy(model: Path) -> float:

@@ -66,6 +66,7 @@ typedef struct tacit_privacy_report {
     double epsilon;         /* against outsiders, the ledger's earlier steps included */
     double epsilon_parties; /* against the other parties, who may know the sample */
     double delta, noise, rate;
+    int64_t padded_batch; /* the rows that a step computes, of all sources */
 } tacit_privacy_report;
 #define TACIT_PRIVACY_REPORT ((tacit_privacy_report){.size = sizeof(tacit_privacy_report)})
 

@@ -68,9 +68,10 @@ static json_t *privacy_json(const tacit_privacy_report *spent) {
     if (!spent) {
         return json_null();
     }
-    return json_pack("{s:o, s:o, s:f, s:f, s:f}", "epsilon", epsilon_json(spent->epsilon),
+    return json_pack("{s:o, s:o, s:f, s:f, s:f, s:I}", "epsilon", epsilon_json(spent->epsilon),
                      "epsilon_parties", epsilon_json(spent->epsilon_parties), "delta", spent->delta,
-                     "noise", spent->noise, "rate", spent->rate);
+                     "noise", spent->noise, "rate", spent->rate, "padded_batch",
+                     (json_int_t)spent->padded_batch);
 }
 
 bool report_write(output_file *file, tacit_party *party, const cost_meter *meter, work_done work) {

@@ -264,6 +264,7 @@ tacit_status tacit_privacy_spent(tacit_privacy *privacy, tacit_privacy_report *r
                                      .epsilon_parties = spent.epsilon_parties,
                                      .delta = budget->method.delta,
                                      .noise = budget->step.sigma,
-                                     .rate = budget->step.rate};
+                                     .rate = budget->step.rate,
+                                     .padded_batch = budget->padded_batch};
     return error.status;
 }

@@ -9,7 +9,7 @@ typedef struct {
     dp_ledger ledger;
     accounting method;
     ledger_entry step; /* what one step is charged */
-    int64_t steps_left;
+    int64_t steps_left, padded_batch;
 } privacy_budget;
 
 /* Checks that the parties have the same options, and sets each source's cap. This communicates. The

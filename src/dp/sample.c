@@ -29,6 +29,7 @@ bool privacy_size_parts(tacit_privacy *privacy, const int64_t *caps, int64_t par
         source->parts = divide_up(source->cap, part_rows ? part_rows : micro_batch);
         source->part_rows =
             part_rows ? part_rows : divide_up(source->cap, max_i64(source->parts, 1));
+        privacy->budget.padded_batch += source->parts * source->part_rows;
         longest = max_i64(longest, source->part_rows);
         if (tacit_acts_for(privacy->party, source->public.sampler)) {
             source->slots =

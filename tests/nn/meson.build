@@ -1,4 +1,7 @@
-train_example = executable('train', '../../examples/train.c', dependencies: tacit_dep)
+train_examples = []
+foreach name : ['train', 'train_privately']
+  train_examples += executable(name, '../../examples' / name + '.c', dependencies: tacit_dep)
+endforeach
 suites += {
   'nn': {
     'sources': [
@@ -13,6 +16,6 @@ suites += {
       ),
     ],
     'dependencies': [parties_dep, dependency('jansson')],
-    'depends': [tacit_command, train_example],
+    'depends': [tacit_command, train_examples],
   },
 }
