@@ -16,7 +16,7 @@ static void input_rows(tacit_party *party, int owner, tacit_tensor tables[2]) {
     for (int i = 0; i < ROWS; i++) {
         points[i][0] = 2.0 * rand() / RAND_MAX - 1;
         points[i][1] = 2.0 * rand() / RAND_MAX - 1;
-        above[i] = points[i][1] > points[i][0] / 2;
+        above[i] = points[i][1] > points[i][0];
     }
     tables[0] = tacit_input(party, "points", owner, TACIT_SHAPE(ROWS, 2), *points);
     tables[1] = tacit_input_boolean(party, "above", owner, TACIT_SHAPE(ROWS), above);
@@ -52,7 +52,7 @@ int main(void) {
     if (status != TACIT_OK) {
         fprintf(stderr, "%s\n", tacit_error(party));
     } else if (tacit_acts_for(party, 0) && tacit_privacy_spent(privacy, &spent) == TACIT_OK) {
-        printf("slope %.2f, where the true one is 0.5\n", -line[0] / line[1]);
+        printf("slope %.2f, where the true one is 1\n", -line[0] / line[1]);
         printf("epsilon %.2f at delta %g, from noise %g\n", spent.epsilon, spent.delta,
                spent.noise);
     }

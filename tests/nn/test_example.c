@@ -21,6 +21,6 @@ Test(example, trains_a_network_under_launch) {
 Test(example, trains_privately_under_launch) {
     outcome result = run_ok("launch --threads 1 -- " TEST_BUILD_ROOT "/tests/nn/train_privately");
     const char *out = result.out.bytes;
-    cr_expect_float_eq(number_after(out, "slope"), 0.5, 0.2, "%s", out);
+    cr_expect_float_eq(number_after(out, "slope"), 1, 0.3, "%s", out);
     cr_expect_float_eq(number_after(out, "epsilon"), 1, 0.011, "%s", out);
 }
