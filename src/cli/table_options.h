@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 typedef struct {
-    const char *id, *target; /* column names, or NULL */
+    const char *id, *target;      /* column names, or NULL */
     const char *classes, *ignore; /* "A,B,...", or NULL */
     bool join_columns;
 } table_options;

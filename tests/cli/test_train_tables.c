@@ -72,7 +72,7 @@ Test(train_tables, two_owners_of_rows) {
 
 Test(train_tables, three_owners_of_columns) {
     for (int owner = 0; owner < 3; owner++) {
-        char path[16];
+        char path[32];
         snprintf(path, sizeof path, "%d.csv", owner);
         write_table(path, 0, TRAINING_ROWS, 10 * owner, 10 * owner + 10);
         snprintf(path, sizeof path, "test%d.csv", owner);
