@@ -6,7 +6,7 @@
 
 #define FRAC_BITS 16
 #define BATCH 65536
-#define SWEPT_VALUES (16 * BATCH)
+#define SWEPT_VALUES ((size_t)16 * BATCH)
 
 static const sweep whole_range = {FRAC_BITS, FRAC_BITS, TACIT_SHARED, SWEPT_VALUES};
 

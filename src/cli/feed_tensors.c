@@ -57,7 +57,7 @@ static bool fill_own_rows(const feed *source, int owner, const batch_order *orde
         const input_file *file = &source->files[i];
         int64_t first = feed_first_row(source, i);
         bool own = file->owner == owner || (order->batch.secret && file->owner == TACIT_ALL);
-        for (int64_t slot = 0; own && slot < order->batch.count; slot++) {
+        for (int64_t slot = 0; own && order->batch.rows && slot < order->batch.count; slot++) {
             int64_t row = order->batch.rows[slot] - first;
             if (row >= 0 && row < array_rows(file->shape) &&
                 !order->fill(order->context, file, row,

@@ -134,7 +134,7 @@ static void set_up(recorder *r, tacit_privacy *privacy, const row_source *source
                    int64_t part_rows) {
     int64_t *rows = calloc(2 * count + 1, sizeof *rows);
     privacy->sources = calloc(count + 1, sizeof *privacy->sources);
-    if (!rows || !privacy->sources) {
+    if (!rows || !sources || !privacy->sources) {
         free(rows);
         refuse_no_memory(r);
         return;

@@ -51,7 +51,7 @@ static graph_node *bounded(recorder *r, graph_node *x) {
 /* At least each row's squared norm, as [rows, 1], and about 2^60 at most. */
 static scaled_words squared_norm(recorder *r, graph_node *x) {
     int64_t rows = shape_of(x).dims[0];
-    int64_t scale = 2 * ROW_SCALE;
+    int64_t scale = (int64_t)2 * ROW_SCALE;
     graph_node *terms = with_scale(r, multiply_at_scale(r, x, x, scale), 0);
     while (call_ok(r)) {
         int64_t length = shape_of(terms).dims[1];
@@ -200,7 +200,7 @@ void clip_and_sum(recorder *r, const row_gradients *parts, size_t count, graph_n
         factor = multiply(r, clip_factor(r, bounded_parts, count, settings), weights);
         factor = with_scale(r, factor, settings.factor_scale);
     }
-    for (size_t i = 0; call_ok(r) && i < count; i++) {
+    for (size_t i = 0; call_ok(r) && i < count && bounded_parts[i].tensors[0]; i++) {
         sums[i] = weighted_sum(r, &parts[i], &bounded_parts[i], factor);
     }
     free(bounded_parts);

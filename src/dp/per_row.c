@@ -221,6 +221,7 @@ static graph_node *stack_linear(splitter *s, const graph_node *node) {
     node_spec spec = node->spec;
     graph_node *x = node->inputs[0];
     graph_node *inputs[] = {NULL, node->input_count > 1 ? node->inputs[1] : NULL};
+    bool adds = spec.op == OP_ADD || spec.op == OP_SUBTRACT;
     int64_t rank = spec.op == OP_PLACE ? shape_of(x).rank : spec.shape.rank;
     spec.shape = behind_rows(s, s->batch.count, spec.shape, spec.shape.rank);
     if (spec.op == OP_VIEW || spec.op == OP_PLACE) {
@@ -229,18 +230,16 @@ static graph_node *stack_linear(splitter *s, const graph_node *node) {
             spec.view.strides[axis] = spec.view.strides[axis - 1];
         }
         spec.view.strides[0] = count_of(spec.op == OP_VIEW ? x : node);
-    } else if (spec.op == OP_ADD || spec.op == OP_SUBTRACT) {
+    } else if (adds && inputs[1]) {
         inputs[0] = stack_as(s, x, rank);
         inputs[1] = stack_as(s, inputs[1], rank);
     } else {
         inputs[0] = stack(s, x);
         spec.axis.outer *= s->batch.count;
     }
-    if (s->failed ||
-        (spec.op != OP_ADD && spec.op != OP_SUBTRACT && inputs[1] && !is_free_of_rows(inputs[1]))) {
+    if (s->failed || (!adds && inputs[1] && !is_free_of_rows(inputs[1]))) {
         return give_up(s);
     }
-    bool adds = spec.op == OP_ADD || spec.op == OP_SUBTRACT;
     spec.scale = adds || spec.op == OP_RESCALE ? spec.scale : inputs[0]->spec.scale;
     return record(s->r, &spec, inputs, node->input_count);
 }

@@ -6,9 +6,7 @@ bool privacy_is_at(recorder *r, const tacit_privacy *privacy, privacy_stage stag
         [PRIVACY_DETACHED] = "privacy is not attached",
         [PRIVACY_BETWEEN_STEPS] = "a private step starts with tacit_privacy_next",
         [PRIVACY_AWAITS_BACKWARD] = "the rows from tacit_privacy_next have had no tacit_backward",
-        [PRIVACY_AWAITS_NEXT] =
-            "each row may add to a step once; call tacit_privacy_next, until it "
-            "gives false",
+        [PRIVACY_AWAITS_NEXT] = "each row may add to a step once; call tacit_privacy_next again",
         [PRIVACY_AWAITS_NOISE] = "the step has had all its rows; call tacit_step",
         [PRIVACY_NOISED] = "the step has had its noise; call tacit_step",
     };
@@ -83,7 +81,7 @@ static bool advance(tacit_privacy *privacy) {
     for (int64_t i = 0; i < sources; i++) {
         turns = max_i64(turns, privacy->sources[i].parts * sources);
     }
-    while (++privacy->turn < turns) {
+    while (sources > 0 && ++privacy->turn < turns) {
         bool run_is_full =
             privacy->turn > 0 && privacy->turn % (sources * privacy->parts_per_run) == 0;
         if (run_is_full && party_run_assignments(privacy->party) != TACIT_OK) {
@@ -162,7 +160,7 @@ tacit_tensor privacy_mark(tacit_privacy *privacy, tacit_tensor x) {
 }
 
 bool tacit_privacy_next(tacit_privacy *privacy, tacit_tensor *batch) {
-    sampled_rows part;
+    sampled_rows part = {0};
     if (!privacy_next_rows(privacy, &part)) {
         return false;
     }

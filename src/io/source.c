@@ -32,8 +32,8 @@ static size_t next_piece(const data_source *from, uint64_t offset) {
 }
 
 /* A gzip file may have several members, and nothing else. */
-static bool inflate_all(z_stream *stream, const data_source *from, int to) {
-    unsigned char packed[PIECE_BYTES], plain[PIECE_BYTES];
+static bool inflate_all(z_stream *stream, unsigned char *packed, unsigned char *plain,
+                        const data_source *from, int to) {
     int status = Z_OK;
     for (uint64_t offset = 0; status != Z_STREAM_END || stream->avail_in || offset < from->size;) {
         if (stream->avail_in == 0) {
@@ -48,13 +48,13 @@ static bool inflate_all(z_stream *stream, const data_source *from, int to) {
             inflateReset(stream);
         }
         stream->next_out = plain;
-        stream->avail_out = sizeof plain;
+        stream->avail_out = PIECE_BYTES;
         status = inflate(stream, Z_NO_FLUSH);
         if (status != Z_OK && status != Z_STREAM_END) {
             errno = status == Z_MEM_ERROR ? ENOMEM : EILSEQ;
             return false;
         }
-        if (!stream_write(to, plain, sizeof plain - stream->avail_out)) {
+        if (!stream_write(to, plain, PIECE_BYTES - stream->avail_out)) {
             return false;
         }
     }
@@ -63,12 +63,13 @@ static bool inflate_all(z_stream *stream, const data_source *from, int to) {
 
 static bool gunzip(const data_source *from, int to) {
     enum { GZIP_ONLY = 16 };
+    unsigned char packed[PIECE_BYTES], plain[PIECE_BYTES];
     z_stream stream = {0};
     if (inflateInit2(&stream, MAX_WBITS + GZIP_ONLY) != Z_OK) {
         errno = ENOMEM;
         return false;
     }
-    bool ok = inflate_all(&stream, from, to);
+    bool ok = inflate_all(&stream, packed, plain, from, to);
     inflateEnd(&stream);
     return ok;
 }

@@ -54,6 +54,9 @@ static windows sum_of_squares(recorder *r, graph_node *x, tacit_axes axes, int64
     int limbs = limbs_for(terms);
     int64_t bits = limb_bits(limbs);
     graph_node *digits[MAX_DIGITS];
+    for (int i = 0; i < MAX_DIGITS; i++) {
+        digits[i] = placeholder();
+    }
     sum_squares(r, x, axes, limbs, digits);
 
     windows result = {0};

@@ -82,8 +82,7 @@ static bool read_norm(maker *work, arena *scratch) {
                 work->file->memory.error, TACIT_OUT_OF_RANGE, "the model needs more fraction bits",
                 "%s: element %zu of '%s' and '%s' shows a batch norm of values so large that its "
                 "result would be inexact; standardise the inputs before the first layer, or use "
-                "more "
-                "fraction bits",
+                "more fraction bits",
                 work->file->path, i, norm->parts[NORM_MEAN]->name,
                 norm->parts[NORM_VARIANCE]->name);
         }
@@ -97,7 +96,7 @@ static double apply_formula(const maker *work, size_t index, double x) {
     if (recipe->formula == WEIGHT_PLAIN) {
         return x;
     }
-    if (!recipe->norm) {
+    if (!work->norm[NORM_SCALE]) {
         return 1 / x;
     }
     channel_layout layout = recipe->channels;

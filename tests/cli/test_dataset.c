@@ -51,7 +51,7 @@ static file_arguments listed(file_argument *files) {
 }
 
 static void open_as_text(tacit_tensor tensor, small_file *text) {
-    double values[1024];
+    double values[1024] = {0};
     if (open_to_first(tensor, values) && tacit_acts_for(tensor.party, 0)) {
         FILE *out = fmemopen(text->bytes, sizeof text->bytes, "w");
         fprintf(out, "%s:", shape_to_text(tacit_shape_of(tensor)).text);

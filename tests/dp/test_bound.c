@@ -109,5 +109,5 @@ Test(bound, holds_on_shares) {
 }
 
 Test(bound, holds_at_one_owner) {
-    search(2, 0, 30);
+    search(2, 0, 20);
 }

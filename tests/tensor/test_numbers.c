@@ -227,7 +227,7 @@ Test(numbers, terms_may_overflow_if_their_sum_does_not) {
 static void compare_weights_with_inputs(tacit_party *p, void *context) {
     float codes[CODES];
     for (int i = 0; i < CODES; i++) {
-        codes[i] = (float)(i - CODES / 2) / (i % 2 ? 10.0F : 1000.0F);
+        codes[i] = ((float)i - CODES / 2.0F) / (i % 2 ? 10.0F : 1000.0F);
     }
     tacit_tensor x = tacit_input_float(p, "x", 0, TACIT_SHAPE(CODES), codes);
     tacit_tensor stored = tacit_weight(p, "stored", 1, TACIT_SHAPE(CODES), codes);
