@@ -10,7 +10,7 @@ import training_speed
 from accuracy import Cost
 from processes import RunError
 from results import MB, Results, Table
-from training_runs import BATCH, held_out_accuracy, prepared, train, train_cnn
+from training_runs import BATCH, FOLDS, held_out_accuracy, prepared, train, train_cnn
 
 import onnx
 
@@ -35,22 +35,31 @@ def standardising_error(folder: Path) -> float:
         return float(np.abs(session.run([fed], {"input": test["inputs"]})[0] - expected).max())
 
 
-def measure_tables(args: Namespace, results: Results) -> None:
+def train_fold(tacit: Path, folder: Path, join: str, owners: int) -> dict:
     recipe = ["--id=patient", "--target=diagnosis", "--classes=malignant,benign", "--standardize"]
-    recipe += ["--lr=0.05", "--momentum=0.9", "--epochs=10"]
+    recipe += ["--lr=0.05", "--momentum=0.9", "--epochs=10", f"--join={join}"]
+    inputs = [f"--input={folder}/{join}{owner}.csv@{owner}" for owner in range(owners)]
+    return {
+        "report": train(tacit, folder, recipe + inputs).report,
+        "accuracy": held_out_accuracy(folder / "tacit.onnx"),
+        "scaling_error": standardising_error(folder),
+    }
+
+
+def measure_tables(args: Namespace, results: Results) -> None:
     with prepared(args.work) as folder:
-        table = Table("breast cancer", "held out %", "scaling error", "steps", "rounds", "run s")
+        table = Table("breast cancer", "held out %", "worst fold", "scaling error", "run s")
         for join, owners in {"rows": 2, "columns": 3}.items():
             what = f"{owners} owners of {join}"
-            inputs = [f"--input={folder}/{join}{owner}.csv@{owner}" for owner in range(owners)]
-            report = train(args.tacit, folder, [*recipe, f"--join={join}", *inputs]).report
-            accuracy, error = held_out_accuracy(folder / "tacit.onnx"), standardising_error(folder)
-            results.at_least(f"{what}, accuracy", accuracy, LEAST_TABLE_ACCURACY)
+            folds = [train_fold(args.tacit, folder / str(i), join, owners) for i in range(FOLDS)]
+            accuracies = [fold["accuracy"] for fold in folds]
+            error = max(fold["scaling_error"] for fold in folds)
+            results.at_least(f"{what}, accuracy", np.mean(accuracies), LEAST_TABLE_ACCURACY)
             results.at_most(f"{what}, scaling error", error, MOST_STANDARDISING_ERROR)
-            figures = {"join": join, "accuracy": accuracy, "scaling_error": error, "report": report}
-            results.measurements.setdefault("tables", []).append(figures)
-            costs = [report["steps"], report["run"]["rounds"], f"{report['run']['seconds']:.2f}"]
-            table.add(what, [f"{accuracy:.1f}", f"{error:.5f}", *costs])
+            results.measurements.setdefault("tables", {})[join] = folds
+            seconds = np.median([fold["report"]["run"]["seconds"] for fold in folds])
+            percents = [f"{percent:.1f}" for percent in (np.mean(accuracies), min(accuracies))]
+            table.add(what, [*percents, f"{error:.5f}", f"{seconds:.2f}"])
 
 
 def measure_epoch(args: Namespace, results: Results) -> None:

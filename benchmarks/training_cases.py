@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from sklearn.datasets import load_breast_cancer
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import StratifiedKFold
+from sklearn.utils import Bunch
 from torch import nn
-from training_runs import BATCH, LEARNING_RATE, MOMENTUM, shuffled
+from training_runs import BATCH, FOLDS, LEARNING_RATE, MOMENTUM, shuffled
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "examples/fashion_mnist"))
 import dataset
@@ -73,10 +74,8 @@ def write_table(path: Path, columns: dict[str, np.ndarray], rows: np.ndarray) ->
         writer.writerows(zip(*(values[rows].tolist() for values in columns.values()), strict=True))
 
 
-def prepare_tables(folder: Path) -> None:
-    table = load_breast_cancer()
+def prepare_table(folder: Path, table: Bunch, train: np.ndarray, test: np.ndarray) -> None:
     everyone = np.arange(len(table.data))
-    train, test = train_test_split(everyone, test_size=0.25, random_state=0, stratify=table.target)
     np.savez(folder / "test", inputs=table.data[test].astype(np.float32), labels=table.target[test])
     np.savez(folder / "moments", mean=table.data[train].mean(0), std=table.data[train].std(0))
 
@@ -92,6 +91,15 @@ def prepare_tables(folder: Path) -> None:
     torch.manual_seed(0)
     network = nn.Sequential(nn.Linear(30, 16), nn.ReLU(), nn.Linear(16, 2))
     export(network, (30,), folder / "untrained.onnx")
+
+
+def prepare_tables(folder: Path) -> None:
+    """Each row is held out in one fold. A single small test set would mostly measure its luck."""
+    table = load_breast_cancer()
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(table.data, table.target)
+    for fold, (train, test) in enumerate(folds):
+        (folder / str(fold)).mkdir()
+        prepare_table(folder / str(fold), table, train, test)
 
 
 def main() -> None:

@@ -16,6 +16,8 @@ import processes
 import onnx
 from onnx import numpy_helper
 
+FOLDS = 5  # of the breast-cancer table
+
 # The small CNN's recipe.
 BATCH = 100
 LEARNING_RATE = 0.05
