@@ -79,6 +79,36 @@ bool call_public_real(const call *c, size_t input, const char *what, double *val
     return true;
 }
 
+bool call_public_integer(const call *c, size_t input, const char *what, int64_t *value) {
+    integer_list list;
+    if (!call_integers(c, input, NULL, &list)) {
+        return false;
+    }
+    if (list.given && list.count != 1) {
+        return CALL_INVALID(c, "its %s must be one integer", what);
+    }
+    *value = list.given ? list.values[0] : *value;
+    return true;
+}
+
+bool call_type(const call *c, int64_t given, onnx_type *type) {
+    if (given != (int)given || !onnx_type_name((int)given)) {
+        return CALL_UNSUPPORTED(c, "ONNX element type %" PRId64 " is not supported", given);
+    }
+    *type = (onnx_type)given;
+    return true;
+}
+
+bool call_index(const call *c, int64_t given, tacit_shape shape, int axis, int64_t *index) {
+    int64_t length = shape.dims[axis];
+    if (given < -length || given >= length) {
+        return CALL_INVALID(c, "index %" PRId64 " is outside axis %d of %s", given, axis,
+                            shape_to_text(shape).text);
+    }
+    *index = given < 0 ? given + length : given;
+    return true;
+}
+
 bool call_axis(const call *c, int64_t given, int64_t rank, int *axis) {
     if (given < -rank || given >= rank) {
         return CALL_INVALID(c, "there is no axis %" PRId64 " among %" PRId64, given, rank);

@@ -13,6 +13,7 @@ typedef struct {
     const number *numbers; /* NULL for a tensor */
     tacit_tensor tensor;
     bool is_statistic;          /* a variable that batch norm updates */
+    bool all_false;             /* a tensor of booleans, known to be false without reading it */
     const Arch__Node *split_by; /* NULL unless it stands for the sequence that this node makes */
 } operand;
 
@@ -58,7 +59,12 @@ bool call_integers(const call *c, size_t input, const char *attribute, integer_l
 
 /* Reads one public number. If the input is left out, *value stays as it is. */
 bool call_public_real(const call *c, size_t input, const char *what, double *value);
+bool call_public_integer(const call *c, size_t input, const char *what, int64_t *value);
+/* Checks the number of an element type. */
+bool call_type(const call *c, int64_t given, onnx_type *type);
 
+/* Checks an index into an axis, and counts a negative one from the end. */
+bool call_index(const call *c, int64_t given, tacit_shape shape, int axis, int64_t *index);
 /* Counts a negative axis from the end. */
 bool call_axis(const call *c, int64_t given, int64_t rank, int *axis);
 /* The same for a list, in which no axis may come twice. */
@@ -84,5 +90,11 @@ bool operand_permute(const call *c, operand *x, tacit_shape order);
 bool operand_broadcast(const call *c, operand *x, tacit_shape shape);
 bool operand_slice(const call *c, operand *x, int axis, int64_t start, int64_t count, int64_t step);
 bool operand_take(const call *c, operand *x, int axis, const int64_t *indices, size_t count);
+bool operand_flip(const call *c, operand *x, int axis);
+/* Makes x the parts, joined. */
+bool operand_concat(const call *c, operand *x, const operand *parts, size_t count, int axis);
+/* Makes x one public value throughout: as numbers if `in_clear`, and else as a tensor. */
+bool operand_filled(const call *c, operand *x, onnx_type type, int64_t value, bool in_clear,
+                    tacit_shape shape);
 
 #endif

@@ -56,7 +56,7 @@ static bool refuse_operators(model_graph *graph, const char **names, size_t coun
         snprintf(list + length, sizeof list - length, " and %zu more", left_out);
     }
     return error_set(graph->error, TACIT_UNSUPPORTED,
-                     "the model uses operators that are not supported: %s; docs/onnx.md lists "
+                     "the model uses operators that are not supported: %s; docs/operators.md lists "
                      "those that are",
                      list);
 }

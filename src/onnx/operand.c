@@ -20,7 +20,7 @@ tacit_tensor operand_tensor(tacit_party *party, operand x) {
 
 bool operand_from_tensor(const call *c, operand *x, tacit_tensor tensor) {
     x->numbers = NULL;
-    x->is_statistic = false;
+    x->is_statistic = x->all_false = false;
     x->tensor = tensor;
     tacit_shape shape = tacit_shape_of(tensor);
     return tacit_ok(c->party) && call_shape(c, shape.dims, (size_t)shape.rank, &x->shape);
@@ -125,4 +125,62 @@ bool operand_take(const call *c, operand *x, int axis, const int64_t *indices, s
         memcpy(to + row * inner, from + source * inner, inner * sizeof *to);
     }
     return to != NULL;
+}
+
+bool operand_flip(const call *c, operand *x, int axis) {
+    return operand_slice(c, x, axis, x->shape.dims[axis] - 1, x->shape.dims[axis], -1);
+}
+
+static void join_numbers(number *next, tacit_shape shape, const operand *parts, size_t count,
+                         int axis) {
+    size_t rows = shape_size(shape) ? shape_span(shape, 0, axis) : 0;
+    size_t row_length = shape_span(shape, axis, shape.rank);
+    for (size_t i = 0; rows && i < count; i++) {
+        size_t length = shape_span(parts[i].shape, axis, shape.rank);
+        for (size_t row = 0; length && row < rows; row++) {
+            memcpy(next + row * row_length, parts[i].numbers + row * length, length * sizeof *next);
+        }
+        next += length;
+    }
+}
+
+bool operand_concat(const call *c, operand *x, const operand *parts, size_t count, int axis) {
+    tacit_shape shape = parts[0].shape;
+    bool in_clear = parts[0].numbers != NULL;
+    for (size_t i = 1; i < count; i++) {
+        tacit_shape expected = parts[0].shape;
+        expected.dims[axis] = parts[i].shape.dims[axis];
+        if (!shape_equal(&parts[i].shape, &expected)) {
+            return CALL_INVALID(c, "the shapes %s and %s cannot be joined along axis %d",
+                                shape_to_text(parts[0].shape).text,
+                                shape_to_text(parts[i].shape).text, axis);
+        }
+        shape.dims[axis] += parts[i].shape.dims[axis];
+        in_clear &= parts[i].numbers != NULL;
+    }
+    *x = (operand){.type = parts[0].type};
+    if (in_clear) {
+        number *joined = operand_new_numbers(c, x, shape);
+        if (joined) {
+            join_numbers(joined, shape, parts, count, axis);
+        }
+        return joined != NULL;
+    }
+    tacit_tensor *tensors = ARENA_NEW(c->memory, tacit_tensor, count);
+    for (size_t i = 0; tensors && i < count; i++) {
+        tensors[i] = operand_tensor(c->party, parts[i]);
+    }
+    return tensors && operand_from_tensor(c, x, tacit_concat(tensors, count, axis));
+}
+
+bool operand_filled(const call *c, operand *x, onnx_type type, int64_t value, bool in_clear,
+                    tacit_shape shape) {
+    *x = (operand){.type = type};
+    number *single = operand_new_numbers(c, x, TACIT_SCALAR);
+    if (!single) {
+        return false;
+    }
+    *single = number_of(type, value);
+    return (in_clear || operand_from_tensor(c, x, operand_tensor(c->party, *x))) &&
+           operand_broadcast(c, x, shape);
 }

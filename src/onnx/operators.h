@@ -1,4 +1,5 @@
-/* The table of supported operators, which drives importing, `tacit inspect` and docs/onnx.md. */
+/* The table of supported operators, which drives importing, `tacit inspect` and docs/operators.md.
+ */
 #ifndef SRC_ONNX_OPERATORS_H
 #define SRC_ONNX_OPERATORS_H
 
@@ -64,9 +65,11 @@ static inline bool reads_values(const onnx_operator *op, size_t input) {
 }
 
 /* The files in ops/ each hold a part of the table, which ends at a row with no name. */
-extern const onnx_operator arithmetic_operators[], constant_operators[], function_operators[],
-    indexing_operators[], linear_operators[], mode_operators[], normalization_operators[],
-    reduction_operators[], sequence_operators[], shape_operators[], window_operators[];
+extern const onnx_operator activation_operators[], arithmetic_operators[], cast_operators[],
+    constant_operators[], function_operators[], indexing_operators[], layout_operators[],
+    linear_operators[], logic_operators[], mode_operators[], normalization_operators[],
+    picking_operators[], reduction_operators[], sequence_operators[], shape_operators[],
+    window_operators[];
 
 /* NULL past the end. */
 const onnx_operator *operator_at(size_t index);

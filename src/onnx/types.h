@@ -19,6 +19,10 @@ bool type_is_real(onnx_type type);
 /* Whether an integer or boolean type holds this value. */
 bool type_holds(onnx_type type, int64_t value);
 
+static inline number number_of(onnx_type type, int64_t value) {
+    return type_is_real(type) ? (number){.real = (double)value} : (number){.integer = value};
+}
+
 /* False for a rank, a dimension or a count that is out of bounds. */
 bool shape_from_dims(const int64_t *dims, size_t rank, tacit_shape *shape);
 

@@ -57,5 +57,7 @@ tacit_tensor tensor_of_model(tacit_tensor x);
 tacit_tensor tensor_failed(tacit_party *party);
 /* The same values as TACIT_REAL. */
 tacit_tensor tensor_as_real(tacit_tensor x);
+/* Relabels integers that are all 0 or 1 as booleans, or booleans as integers. Reals stay reals. */
+tacit_tensor tensor_retyped(tacit_tensor x, tacit_type type);
 
 #endif

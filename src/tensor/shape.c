@@ -1,5 +1,6 @@
 /* Operations that rearrange whole axes. */
 #include "src/tensor/nodes.h"
+#include "src/tensor/runtime.h"
 #include "tacit/ops.h"
 
 graph_node *reshape(recorder *r, graph_node *x, tacit_shape shape) {
@@ -10,6 +11,13 @@ graph_node *reshape(recorder *r, graph_node *x, tacit_shape shape) {
 graph_node *retype(recorder *r, graph_node *x, int64_t type) {
     node_spec spec = spec_for(OP_RESHAPE, shape_of(x), type, x->spec.scale);
     return x->spec.type == type ? x : record(r, &spec, &x, 1);
+}
+
+tacit_tensor tensor_retyped(tacit_tensor x, tacit_type type) {
+    recorder r = begin_call("retype", x.party);
+    graph_node *node = use(&r, x);
+    bool whole = node->spec.type != TACIT_REAL && type != TACIT_REAL;
+    return end_call(&r, whole ? retype(&r, node, type) : node);
 }
 
 graph_node *record_view(recorder *r, graph_node *x, tacit_shape shape, step_view view) {

@@ -1,4 +1,4 @@
-/* docs/onnx.md lists what the table of operators holds. */
+/* docs/operators.md lists what the table of operators holds. */
 #include <criterion/criterion.h>
 #include <string.h>
 
@@ -29,12 +29,12 @@ static path_text row_of(const onnx_operator *op) {
 
 Test(docs, list_every_operator_and_no_other) {
     trial *t = trial_new("");
-    const char *page = (char *)trial_read_file(t, TEST_SOURCE_ROOT "/docs/onnx.md").data;
+    const char *page = (char *)trial_read_file(t, TEST_SOURCE_ROOT "/docs/operators.md").data;
     expect_message(page, path_of("opsets %d to %d", OLDEST_OPSET, NEWEST_OPSET).text);
     size_t count = 0;
     for (; operator_at(count); count++) {
         path_text row = row_of(operator_at(count));
-        cr_expect(strstr(page, row.text), "docs/onnx.md needs the row%s", row.text);
+        cr_expect(strstr(page, row.text), "docs/operators.md needs the row%s", row.text);
     }
     const char *line = strstr(page, "\n| Operator |");
     size_t lines = 0;

@@ -4,11 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "src/onnx/call.h"
+#include "src/onnx/elementwise.h"
 #include "src/tensor/runtime.h"
 
 static bool record_function(call *c, tacit_tensor (*function)(tacit_tensor x)) {
-    return call_require_reals(c) && call_return(c, function(call_tensor(c, 0)));
+    return record_unary(c, NULL, function);
 }
 
 #define RECORD_FUNCTION(name)                                                                      \
@@ -27,17 +27,7 @@ RECORD_FUNCTION(tanh)
 
 /* Attention takes the root of a dimension. */
 static bool record_sqrt(call *c) {
-    operand x = call_input(c, 0);
-    if (!x.numbers || !type_is_real(x.type)) {
-        return record_function(c, tacit_sqrt);
-    }
-    c->outputs[0].type = x.type;
-    number *roots = operand_new_numbers(c, c->outputs, x.shape);
-    for (size_t i = 0; roots && i < shape_size(x.shape); i++) {
-        double root = sqrt(x.numbers[i].real);
-        roots[i].real = x.type == ONNX_DOUBLE ? root : (float)root;
-    }
-    return roots != NULL;
+    return record_unary(c, sqrt, tacit_sqrt);
 }
 
 static bool record_gelu(call *c) {
@@ -46,12 +36,6 @@ static bool record_gelu(call *c) {
         return CALL_UNSUPPORTED(c, "the approximation '%.32s' is not supported", form);
     }
     return record_function(c, strcmp(form, "tanh") == 0 ? tacit_gelu_tanh : tacit_gelu);
-}
-
-static bool record_swish(call *c) {
-    return node_real(c->node, "alpha", 1) == 1
-               ? record_function(c, tacit_silu)
-               : CALL_UNSUPPORTED(c, "only an alpha of 1 is supported");
 }
 
 static bool record_pow(call *c) {
@@ -173,7 +157,6 @@ const onnx_operator function_operators[] = {
      .record = record_cross_entropy},
     {"Softplus", 1, 1, .record = record_softplus},
     {"Sqrt", 1, 1, .in_clear = true, .record = record_sqrt},
-    {"Swish", 1, 1, .attributes = {{"alpha", .kind = ATTRIBUTE_FLOAT}}, .record = record_swish},
     {"Tanh", 1, 1, .record = record_tanh},
     {0},
 };

@@ -8,21 +8,6 @@
 #include "tacit/layers.h"
 #include "tacit/ops.h"
 
-static bool concat_numbers(call *c, int axis, tacit_shape shape) {
-    number *next = operand_new_numbers(c, c->outputs, shape);
-    size_t rows = next && shape_size(shape) ? shape_span(shape, 0, axis) : 0;
-    size_t row_length = shape_span(shape, axis, shape.rank);
-    for (size_t i = 0; rows && i < c->node->n_inputs; i++) {
-        operand part = call_input(c, i);
-        size_t length = shape_span(part.shape, axis, shape.rank);
-        for (size_t row = 0; length && row < rows; row++) {
-            memcpy(next + row * row_length, part.numbers + row * length, length * sizeof *next);
-        }
-        next += length;
-    }
-    return next != NULL;
-}
-
 static bool record_concat(call *c) {
     size_t count = c->node->n_inputs;
     operand first = call_input(c, 0);
@@ -34,29 +19,11 @@ static bool record_concat(call *c) {
         !call_axis(c, node_integer(c->node, "axis", 0), first.shape.rank, &axis)) {
         return false;
     }
-    tacit_shape shape = first.shape;
-    bool in_clear = first.numbers != NULL;
-    for (size_t i = 1; i < count; i++) {
-        operand part = call_input(c, i);
-        tacit_shape expected = first.shape;
-        expected.dims[axis] = part.shape.dims[axis];
-        if (!shape_equal(&part.shape, &expected)) {
-            return CALL_INVALID(c, "the shapes %s and %s cannot be joined along axis %d",
-                                shape_to_text(first.shape).text, shape_to_text(part.shape).text,
-                                axis);
-        }
-        shape.dims[axis] += part.shape.dims[axis];
-        in_clear &= part.numbers != NULL;
-    }
-    c->outputs[0].type = first.type;
-    if (in_clear) {
-        return concat_numbers(c, axis, shape);
-    }
-    tacit_tensor *parts = ARENA_NEW(c->memory, tacit_tensor, count);
+    operand *parts = ARENA_NEW(c->memory, operand, count);
     for (size_t i = 0; parts && i < count; i++) {
-        parts[i] = call_tensor(c, i);
+        parts[i] = call_input(c, i);
     }
-    return parts && call_return(c, tacit_concat(parts, count, axis));
+    return parts && operand_concat(c, c->outputs, parts, count, axis);
 }
 
 static bool record_split(call *c) {
@@ -152,14 +119,11 @@ static bool gather_public(call *c, int axis) {
     if (!call_integers(c, 1, NULL, &given)) {
         return false;
     }
-    int64_t length = from.dims[axis];
     int64_t *indices = ARENA_NEW(c->memory, int64_t, given.count);
     for (size_t i = 0; indices && i < given.count; i++) {
-        if (given.values[i] < -length || given.values[i] >= length) {
-            return CALL_INVALID(c, "index %" PRId64 " is outside axis %d of %s", given.values[i],
-                                axis, shape_to_text(from).text);
+        if (!call_index(c, given.values[i], from, axis, &indices[i])) {
+            return false;
         }
-        indices[i] = given.values[i] + (given.values[i] < 0 ? length : 0);
     }
     return indices && operand_take(c, c->outputs, axis, indices, given.count);
 }
@@ -171,9 +135,6 @@ static bool gather_secret(call *c, int axis) {
     if (onnx_type_held_as(picked.type) != TACIT_INTEGER) {
         return CALL_INVALID(c, "its indices must be integers");
     }
-    if (!type_is_real(x->type)) {
-        return CALL_UNSUPPORTED(c, "secret indices can pick only real numbers");
-    }
     int64_t outer = (int64_t)shape_span(x->shape, 0, axis);
     int64_t inner = (int64_t)shape_span(x->shape, axis + 1, x->shape.rank);
     int64_t count = (int64_t)shape_size(picked.shape);
@@ -184,7 +145,10 @@ static bool gather_secret(call *c, int axis) {
     return operand_reshape(c, x, TACIT_SHAPE(outer, length.numbers->integer, inner)) &&
            operand_permute(c, x, TACIT_AXES(1, 0, 2)) &&
            operand_reshape(c, x, TACIT_SHAPE(length.numbers->integer, outer * inner)) &&
-           operand_from_tensor(c, x, tacit_embedding(indices, operand_tensor(c->party, *x))) &&
+           operand_from_tensor(
+               c, x,
+               tensor_retyped(tacit_embedding(indices, operand_tensor(c->party, *x)),
+                              onnx_type_held_as(x->type))) &&
            operand_reshape(c, x, TACIT_SHAPE(count, outer, inner)) &&
            operand_permute(c, x, TACIT_AXES(1, 0, 2));
 }

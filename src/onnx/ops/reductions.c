@@ -1,5 +1,5 @@
 /* Sums, means, norms and maxima along axes. */
-#include "src/onnx/call.h"
+#include "src/onnx/elementwise.h"
 #include "src/tensor/runtime.h"
 #include "tacit/functions.h"
 
@@ -125,6 +125,35 @@ static bool record_argmax(call *c) {
     return call_return_as(c, index, ONNX_INT64);
 }
 
+/* Adds in steps that double, which serves numbers and tensors alike. */
+static bool accumulate(const call *c, operand *x, int axis) {
+    int64_t length = x->shape.dims[axis];
+    bool ok = true;
+    for (int64_t step = 1; ok && step < length; step *= 2) {
+        operand parts[2] = {*x, *x};
+        operand earlier = *x;
+        ok = operand_slice(c, &parts[0], axis, 0, step, 1) &&
+             operand_slice(c, &parts[1], axis, step, length - step, 1) &&
+             operand_slice(c, &earlier, axis, 0, length - step, 1) &&
+             operand_combine(c, BINARY_ADD, &parts[1], earlier) &&
+             operand_concat(c, x, parts, 2, axis);
+    }
+    return ok;
+}
+
+static bool record_cumsum(call *c) {
+    operand x = call_input(c, 0);
+    operand *y = c->outputs;
+    bool reverse = node_integer(c->node, "reverse", 0);
+    int64_t given = 0;
+    int axis = 0;
+    *y = x;
+    return call_public_integer(c, 1, "axis", &given) && call_axis(c, given, x.shape.rank, &axis) &&
+           (!reverse || operand_flip(c, y, axis)) && accumulate(c, y, axis) &&
+           (!reverse || operand_flip(c, y, axis)) &&
+           (!node_integer(c->node, "exclusive", 0) || operand_combine(c, BINARY_SUB, y, x));
+}
+
 #define REDUCTION(last_opset_with_attribute)                                                       \
     .public_inputs = {NULL, "axes"},                                                               \
     .attributes = {{"keepdims", .kind = ATTRIBUTE_INT},                                            \
@@ -137,6 +166,9 @@ const onnx_operator reduction_operators[] = {
                     {"keepdims", .kind = ATTRIBUTE_INT},
                     {"select_last_index", .kind = ATTRIBUTE_INT}},
      .record = record_argmax},
+    {"CumSum", 2, 2, .public_inputs = {NULL, "axis"}, .in_clear = true,
+     .attributes = {{"exclusive", .kind = ATTRIBUTE_INT}, {"reverse", .kind = ATTRIBUTE_INT}},
+     .record = record_cumsum},
     {"GlobalAveragePool", 1, 1, .record = record_global_average_pool},
     {"GlobalMaxPool", 1, 1, .record = record_global_max_pool},
     {"ReduceL1", 1, 2, REDUCTION(17), .record = record_reduce_l1},
