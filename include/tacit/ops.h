@@ -17,8 +17,22 @@ TACIT_API tacit_tensor tacit_mul(tacit_tensor a, tacit_tensor b);
  * and 0 / 0 is 0. */
 TACIT_API tacit_tensor tacit_div(tacit_tensor a, tacit_tensor divisor);
 TACIT_API tacit_tensor tacit_neg(tacit_tensor x);
+TACIT_API tacit_tensor tacit_abs(tacit_tensor x);
 /* As numpy.matmul: vectors, matrices and broadcast batches of matrices. */
 TACIT_API tacit_tensor tacit_matmul(tacit_tensor a, tacit_tensor b);
+
+/* These are exact, give reals for reals and otherwise integers, and pass no gradient. */
+TACIT_API tacit_tensor tacit_sign(tacit_tensor x);
+TACIT_API tacit_tensor tacit_floor(tacit_tensor x);
+TACIT_API tacit_tensor tacit_ceil(tacit_tensor x);
+/* A tie goes to the even neighbour. */
+TACIT_API tacit_tensor tacit_round(tacit_tensor x);
+/* A real becomes an integer by rounding toward 0, and anything but 0 becomes true. */
+TACIT_API tacit_tensor tacit_cast(tacit_tensor x, tacit_type type);
+/* Python's // and %, exactly. The divisor is a public input or scalar without a 0. The result is an
+ * integer unless x is real or the divisor has a fraction. */
+TACIT_API tacit_tensor tacit_floor_divide(tacit_tensor x, tacit_tensor divisor);
+TACIT_API tacit_tensor tacit_remainder(tacit_tensor x, tacit_tensor divisor);
 
 /* Comparisons give booleans, which count as 0 and 1 in arithmetic. */
 TACIT_API tacit_tensor tacit_lt(tacit_tensor a, tacit_tensor b);
@@ -27,6 +41,11 @@ TACIT_API tacit_tensor tacit_gt(tacit_tensor a, tacit_tensor b);
 TACIT_API tacit_tensor tacit_ge(tacit_tensor a, tacit_tensor b);
 TACIT_API tacit_tensor tacit_eq(tacit_tensor a, tacit_tensor b);
 TACIT_API tacit_tensor tacit_ne(tacit_tensor a, tacit_tensor b);
+/* Anything but 0 counts as true. */
+TACIT_API tacit_tensor tacit_logical_not(tacit_tensor x);
+TACIT_API tacit_tensor tacit_logical_and(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_logical_or(tacit_tensor a, tacit_tensor b);
+TACIT_API tacit_tensor tacit_logical_xor(tacit_tensor a, tacit_tensor b);
 TACIT_API tacit_tensor tacit_where(tacit_tensor condition, tacit_tensor if_true,
                                    tacit_tensor if_false);
 TACIT_API tacit_tensor tacit_maximum(tacit_tensor a, tacit_tensor b);
@@ -38,8 +57,13 @@ TACIT_API tacit_tensor tacit_clip(tacit_tensor x, double low, double high);
 TACIT_API tacit_tensor tacit_sum(tacit_tensor x, tacit_axes axes, bool keep_dims);
 TACIT_API tacit_tensor tacit_mean(tacit_tensor x, tacit_axes axes, bool keep_dims);
 TACIT_API tacit_tensor tacit_max(tacit_tensor x, tacit_axes axes, bool keep_dims);
+TACIT_API tacit_tensor tacit_min(tacit_tensor x, tacit_axes axes, bool keep_dims);
+/* Neighbours are multiplied pairwise, and each such product counts as a result. */
+TACIT_API tacit_tensor tacit_prod(tacit_tensor x, tacit_axes axes, bool keep_dims);
 /* Integers. A tie goes to the first index. */
 TACIT_API tacit_tensor tacit_argmax(tacit_tensor x, int axis, bool keep_dims);
+TACIT_API tacit_tensor tacit_argmin(tacit_tensor x, int axis, bool keep_dims);
+TACIT_API tacit_tensor tacit_cumsum(tacit_tensor x, int axis);
 
 /* One dimension may be -1, and is then inferred. */
 TACIT_API tacit_tensor tacit_reshape(tacit_tensor x, tacit_shape shape);
@@ -59,5 +83,39 @@ TACIT_API tacit_tensor tacit_concat(const tacit_tensor *parts, size_t count, int
 /* Adds copies of `fill`, a tensor of one element or TACIT_NONE for zero, along one axis. */
 TACIT_API tacit_tensor tacit_pad(tacit_tensor x, int axis, int64_t before, int64_t after,
                                  tacit_tensor fill);
+
+typedef enum tacit_border {
+    TACIT_REFLECT = 0,   /* c b | a b c | b a */
+    TACIT_REPLICATE = 1, /* a a | a b c | c c */
+    TACIT_CIRCULAR = 2   /* b c | a b c | a b */
+} tacit_border;
+/* Pads one axis with x's own values, by any amount. */
+TACIT_API tacit_tensor tacit_pad_border(tacit_tensor x, int axis, int64_t before, int64_t after,
+                                        tacit_border border);
+TACIT_API tacit_tensor tacit_flip(tacit_tensor x, int axis);
+/* Position i moves to i + shift, around the end. */
+TACIT_API tacit_tensor tacit_roll(tacit_tensor x, int axis, int64_t shift);
+/* As torch.Tensor.unfold: `axis` counts windows that are `step` apart, and a new last axis runs
+ * through each. */
+TACIT_API tacit_tensor tacit_unfold(tacit_tensor x, int axis, int64_t size, int64_t step);
+
+/* Indexing by a tensor of integers, as in PyTorch; negative ones count from the end. Public indices
+ * cost no traffic. Each secret one costs work in proportion to the axis's length. An index outside
+ * the axis is refused in a public input; elsewhere it reads 0 and writes nothing. */
+
+/* For axis 1: result[i][j][k] = x[i][indices[i][j][k]][k]. */
+TACIT_API tacit_tensor tacit_gather(tacit_tensor x, int axis, tacit_tensor indices);
+/* x, but with result[i][indices[i][j][k]][k] = source[i][j][k], where the last j wins. A source of
+ * no axes is written at every index. */
+TACIT_API tacit_tensor tacit_scatter(tacit_tensor x, int axis, tacit_tensor indices,
+                                     tacit_tensor source);
+/* The same with +=. */
+TACIT_API tacit_tensor tacit_scatter_add(tacit_tensor x, int axis, tacit_tensor indices,
+                                         tacit_tensor source);
+/* For a vector of indices: result[i][j][k] = x[i][indices[j]][k]. */
+TACIT_API tacit_tensor tacit_index_select(tacit_tensor x, int axis, tacit_tensor indices);
+/* x, but with result[i][indices[j]][k] += source[i][j][k]. */
+TACIT_API tacit_tensor tacit_index_add(tacit_tensor x, int axis, tacit_tensor indices,
+                                       tacit_tensor source);
 
 #endif

@@ -39,41 +39,6 @@ static graph_node *view_gradient(recorder *r, const graph_node *node, graph_node
     return record(r, &spec, &sums, 1);
 }
 
-/* Sorts a take's positions by counting, into the table that step_spread reads. */
-static graph_node *takers_table(recorder *r, const graph_node *positions, axis_settings axis) {
-    int64_t size = axis.length + 1 + axis.taken;
-    int64_t *starts = calloc((size_t)(size + axis.taken), sizeof *starts);
-    if (!starts) {
-        return refuse_no_memory(r);
-    }
-    int64_t *takers = starts + axis.length + 1;
-    int64_t *taken = starts + size;
-    if (positions->words) {
-        mpc_backend *backend = r->party->session.backend;
-        backend->download(backend, (uint64_t *)taken, positions->words, axis.taken);
-    }
-    for (int64_t k = 0; k < axis.taken; k++) {
-        starts[taken[k]]++;
-    }
-    for (int64_t j = 1; j <= axis.length; j++) {
-        starts[j] += starts[j - 1];
-    }
-    for (int64_t k = axis.taken - 1; k >= 0; k--) {
-        takers[--starts[taken[k]]] = k;
-    }
-    graph_node *table = public_words(r, TACIT_SHAPE(size), TACIT_INTEGER, 0, starts);
-    free(starts);
-    return table;
-}
-
-static graph_node *take_gradient(recorder *r, const graph_node *node, graph_node *upstream) {
-    node_spec spec =
-        spec_for(OP_SPREAD, shape_of(node->inputs[0]), upstream->spec.type, upstream->spec.scale);
-    spec.axis = node->spec.axis;
-    graph_node *table = takers_table(r, node->inputs[1], spec.axis);
-    return record(r, &spec, (graph_node *[]){upstream, table}, 2);
-}
-
 static graph_node *broadcast_gradient(recorder *r, graph_node *node, int32_t index,
                                       graph_node *upstream) {
     if (node->gradient.rule) {
@@ -95,7 +60,7 @@ static graph_node *broadcast_gradient(recorder *r, graph_node *node, int32_t ind
     case OP_SUM:
         return broadcast(r, upstream, shape_of(node->inputs[0]));
     case OP_TAKE:
-        return take_gradient(r, node, upstream);
+        return undo_take(r, upstream, shape_of(node->inputs[0]), node->spec.axis, node->inputs[1]);
     case OP_CONCAT:
         return part_gradient(r, node, index, upstream);
     case OP_VIEW:

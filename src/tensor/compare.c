@@ -45,7 +45,7 @@ graph_node *equal(recorder *r, graph_node *a, graph_node *b) {
     return retype(r, subtract(r, not_below, above(r, difference, 0)), TACIT_BOOLEAN);
 }
 
-static graph_node *unequal(recorder *r, graph_node *a, graph_node *b) {
+graph_node *unequal(recorder *r, graph_node *a, graph_node *b) {
     graph_node *one = public_word(r, TACIT_INTEGER, 0, 1);
     return retype(r, subtract(r, one, equal(r, a, b)), TACIT_BOOLEAN);
 }

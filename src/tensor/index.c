@@ -25,6 +25,43 @@ graph_node *take(recorder *r, graph_node *x, int64_t axis, const int64_t *indice
     return take_by(r, x, axis, public_words(r, TACIT_SHAPE(count), TACIT_INTEGER, 0, indices));
 }
 
+/* Sorts a take's positions by counting, into the table that step_spread reads. */
+static graph_node *takers_table(recorder *r, const graph_node *positions, axis_settings axis) {
+    int64_t size = axis.length + 1 + axis.taken;
+    int64_t *starts = calloc((size_t)(size + axis.taken), sizeof *starts);
+    if (!starts) {
+        return refuse_no_memory(r);
+    }
+    int64_t *takers = starts + axis.length + 1;
+    int64_t *taken = starts + size;
+    if (positions->words) {
+        mpc_backend *backend = r->party->session.backend;
+        backend->download(backend, (uint64_t *)taken, positions->words, axis.taken);
+    }
+    for (int64_t k = 0; k < axis.taken; k++) {
+        starts[taken[k]]++;
+    }
+    for (int64_t j = 1; j <= axis.length; j++) {
+        starts[j] += starts[j - 1];
+    }
+    for (int64_t k = axis.taken - 1; k >= 0; k--) {
+        takers[--starts[taken[k]]] = k;
+    }
+    graph_node *table = public_words(r, TACIT_SHAPE(size), TACIT_INTEGER, 0, starts);
+    free(starts);
+    return table;
+}
+
+graph_node *undo_take(recorder *r, graph_node *x, tacit_shape shape, axis_settings axis,
+                      const graph_node *positions) {
+    if (!call_ok(r)) {
+        return placeholder();
+    }
+    node_spec spec = spec_for(OP_SPREAD, shape, x->spec.type, x->spec.scale);
+    spec.axis = axis;
+    return record(r, &spec, (graph_node *[]){x, takers_table(r, positions, axis)}, 2);
+}
+
 graph_node *concat(recorder *r, graph_node *const *parts, int32_t count, int64_t axis) {
     tacit_shape first = shape_of(parts[0]);
     node_spec spec = spec_for(OP_CONCAT, first, TACIT_BOOLEAN, 0);

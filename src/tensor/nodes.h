@@ -42,10 +42,21 @@ double largest_factor(const double *factors, int64_t count);
 /* compare.c */
 graph_node *above(recorder *r, graph_node *x, int64_t threshold);
 graph_node *excess(recorder *r, graph_node *x, int64_t threshold);
+graph_node *unequal(recorder *r, graph_node *a, graph_node *b);
 graph_node *maximum(recorder *r, graph_node *a, graph_node *b);
 graph_node *equal(recorder *r, graph_node *a, graph_node *b);
 graph_node *choose(recorder *r, graph_node *condition, graph_node *if_true, graph_node *if_false);
 graph_node *clip(recorder *r, graph_node *x, double low, double high);
+
+/* logic.c */
+graph_node *as_boolean(recorder *r, graph_node *x);
+graph_node *logical_not(recorder *r, graph_node *x);
+graph_node *logical_and(recorder *r, graph_node *a, graph_node *b);
+graph_node *logical_or(recorder *r, graph_node *a, graph_node *b);
+graph_node *logical_xor(recorder *r, graph_node *a, graph_node *b);
+
+/* sign.c */
+graph_node *absolute_value(recorder *r, graph_node *x);
 
 /* reduce.c: these resolve their axes themselves. */
 graph_node *sum_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dims);
@@ -53,6 +64,8 @@ graph_node *mean_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dim
 graph_node *max_over(recorder *r, graph_node *x, tacit_axes axes, bool keep_dims);
 /* Undoes a broadcast from `shape` by adding. */
 graph_node *sum_to(recorder *r, graph_node *x, tacit_shape shape);
+/* The sums up to each position along a resolved axis. */
+graph_node *running_sum(recorder *r, graph_node *x, int64_t axis);
 
 /* matmul.c */
 graph_node *matmul(recorder *r, graph_node *a, graph_node *b);
@@ -76,6 +89,10 @@ graph_node *slice(recorder *r, graph_node *x, int64_t axis, int64_t start, int64
 graph_node *take(recorder *r, graph_node *x, int64_t axis, const int64_t *indices, int64_t count);
 /* The indices are a vector that all parties know, or x's one owner, or anyone if x is public. */
 graph_node *take_by(recorder *r, graph_node *x, int64_t axis, graph_node *indices);
+/* Undoes a take by adding: x has the taken positions of `axis`, and the result has `shape`. The
+ * positions are public words. This has no gradient of its own. */
+graph_node *undo_take(recorder *r, graph_node *x, tacit_shape shape, axis_settings axis,
+                      const graph_node *positions);
 graph_node *concat(recorder *r, graph_node *const *parts, int32_t count, int64_t axis);
 /* A `fill` of NULL is zero. */
 graph_node *pad(recorder *r, graph_node *x, int64_t axis, int64_t before, int64_t after,

@@ -13,8 +13,5 @@ graph_node *random_bits(recorder *r, tacit_shape shape, double probability) {
     if (call_ok(r)) {
         words->spec.owner = TACIT_SHARED;
     }
-    graph_node *a = above(r, words, 0);
-    graph_node *b = above(r, words, (int64_t)ldexp(probability, 63));
-    graph_node *both = multiply(r, a, b);
-    return retype(r, subtract(r, add(r, a, b), add(r, both, both)), TACIT_BOOLEAN);
+    return logical_xor(r, above(r, words, 0), above(r, words, (int64_t)ldexp(probability, 63)));
 }

@@ -1,4 +1,4 @@
-/* Sums, means and maxima along axes. */
+/* Sums, products, means and extremes along axes. */
 #include "src/tensor/nodes.h"
 #include "tacit/ops.h"
 
@@ -28,7 +28,7 @@ static graph_node *with_bye(recorder *r, graph_node *winners, graph_node *x) {
 /* Also follows each winner's entry in *indices, unless that is NULL. */
 static graph_node *hold_tournament(recorder *r, graph_node *x, graph_node **indices) {
     if (shape_of(x).dims[1] == 0) {
-        return refuse(r, TACIT_INVALID, "an empty axis has no maximum");
+        return refuse(r, TACIT_INVALID, "an empty axis has no maximum or minimum");
     }
     int64_t type = x->spec.type;
     while (shape_of(x).dims[1] > 1) {
@@ -47,6 +47,21 @@ static graph_node *hold_tournament(recorder *r, graph_node *x, graph_node **indi
 
 static graph_node *max_middle(recorder *r, graph_node *x) {
     return hold_tournament(r, x, NULL);
+}
+
+static graph_node *min_middle(recorder *r, graph_node *x) {
+    return retype(r, negate(r, max_middle(r, negate(r, x))), x->spec.type);
+}
+
+static graph_node *prod_middle(recorder *r, graph_node *x) {
+    x = retype(r, x, wider_type(x->spec.type, TACIT_INTEGER));
+    if (shape_of(x).dims[1] == 0) {
+        return add(r, sum_middle(r, x), public_word(r, TACIT_INTEGER, 0, 1));
+    }
+    while (shape_of(x).dims[1] > 1) {
+        x = with_bye(r, multiply(r, contestants(r, x, 0), contestants(r, x, 1)), x);
+    }
+    return x;
 }
 
 static graph_node *argmax_middle(recorder *r, graph_node *x) {
@@ -139,6 +154,18 @@ graph_node *sum_to(recorder *r, graph_node *x, tacit_shape shape) {
     return reshape(r, axes.rank ? sum_over(r, x, axes, true) : x, shape);
 }
 
+/* Each pass doubles how far back the sums reach. */
+graph_node *running_sum(recorder *r, graph_node *x, int64_t axis) {
+    int64_t length = shape_of(x).dims[axis];
+    x = retype(r, x, wider_type(x->spec.type, TACIT_INTEGER));
+    for (int64_t reach = 1; call_ok(r) && reach < length; reach *= 2) {
+        graph_node *sums = add(r, slice(r, x, axis, reach, length - reach, 1),
+                               slice(r, x, axis, 0, length - reach, 1));
+        x = concat(r, (graph_node *[]){slice(r, x, axis, 0, reach, 1), sums}, 2, axis);
+    }
+    return x;
+}
+
 tacit_tensor tacit_sum(tacit_tensor x, tacit_axes axes, bool keep_dims) {
     recorder r = begin_call("sum", x.party);
     return end_call(&r, sum_over(&r, use(&r, x), axes, keep_dims));
@@ -157,4 +184,26 @@ tacit_tensor tacit_max(tacit_tensor x, tacit_axes axes, bool keep_dims) {
 tacit_tensor tacit_argmax(tacit_tensor x, int axis, bool keep_dims) {
     recorder r = begin_call("argmax", x.party);
     return end_call(&r, reduce(&r, use(&r, x), TACIT_AXES(axis), keep_dims, argmax_middle));
+}
+
+tacit_tensor tacit_min(tacit_tensor x, tacit_axes axes, bool keep_dims) {
+    recorder r = begin_call("min", x.party);
+    return end_call(&r, reduce(&r, use(&r, x), axes, keep_dims, min_middle));
+}
+
+tacit_tensor tacit_argmin(tacit_tensor x, int axis, bool keep_dims) {
+    recorder r = begin_call("argmin", x.party);
+    graph_node *negated = negate(&r, use(&r, x));
+    return end_call(&r, reduce(&r, negated, TACIT_AXES(axis), keep_dims, argmax_middle));
+}
+
+tacit_tensor tacit_prod(tacit_tensor x, tacit_axes axes, bool keep_dims) {
+    recorder r = begin_call("prod", x.party);
+    return end_call(&r, reduce(&r, use(&r, x), axes, keep_dims, prod_middle));
+}
+
+tacit_tensor tacit_cumsum(tacit_tensor x, int axis) {
+    recorder r = begin_call("cumsum", x.party);
+    graph_node *node = use(&r, x);
+    return end_call(&r, running_sum(&r, node, use_axis(&r, axis, shape_of(node).rank)));
 }

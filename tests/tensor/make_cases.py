@@ -1,8 +1,9 @@
-"""Writes cases.json: inputs for the tensor operations, and PyTorch's results and gradients."""
+"""Writes inputs for the tensor operations, and PyTorch's results and gradients, as JSON."""
 
 import json
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -237,8 +238,114 @@ def pools():
     )
 
 
-if __name__ == "__main__":
-    for family in (elementwise, reductions, shapes, products, convolutions, pools):
+def constant(function):
+    return lambda *inputs: function(*inputs).detach()
+
+
+def rounding():
+    halves = torch.arange(-7, 8).double() / 2
+    case("abs", torch.cat([real(8), torch.zeros(1)]), torch.abs)
+    case("abs", integer(9), torch.abs)
+    for op in "sign floor ceil round".split():
+        case(op, torch.cat([real(9), halves]), constant(getattr(torch, op)))
+        case(op, integer(5), getattr(torch, op))
+    case("cast", torch.cat([real(9), halves]), lambda x: x.long(), to=1)
+    case("cast", halves, lambda x: x.bool(), to=2)
+    case("cast", boolean(5), lambda x: x.double(), to=0)
+    for op, function in [
+        ("floor_divide", constant(torch.floor_divide)),
+        ("remainder", torch.remainder),
+    ]:
+        for x, by in [(integer(3, 3), [3, -4, 1]), (real(3, 3), [2, -0.75, 0.5])]:
+            case(op, x, lambda x, f=function, b=by: f(x, torch.tensor(b)), divisor=by)
+    case("remainder", integer(5), lambda x: x.double() % 2.5, divisor=[2.5])
+
+
+def logic():
+    for op in "logical_and logical_or logical_xor".split():
+        case(op, [boolean(2, 7), boolean(7)], getattr(torch, op))
+        case(op, [integer(7) // 5, real(7).round()], getattr(torch, op))
+    case("logical_not", integer(7) // 5, torch.logical_not)
+
+
+def scans():
+    case("min", real(3, 5), torch.amin, lambda x: -first_maximum(-x, [], 0), axes=[])
+    case("min", boolean(9, 2), lambda x: x.amin(1, True), axes=[1], keep=1)
+    case("argmin", real(4, 5).round(), lambda x: x.argmin(1), axis=1)
+    case("prod", real(5, 3).round(), lambda x: x.prod(0), axes=[0])
+    case("prod", (real(2, 3) * 4).round() / 4, lambda x: x.prod(1, True), axes=[-1], keep=1)
+    case("prod", integer(2, 3), torch.prod, axes=[])
+    case("prod", real(2, 0), constant(lambda x: x.prod(1)), axes=[1])
+    for x, axis in [(real(2, 11), -1), (real(4, 3), 0), (boolean(1), 0), (integer(2, 0), 1)]:
+        case("cumsum", x, lambda x, a=axis: x.cumsum(a), axis=axis)
+
+
+def rearrangements():
+    case("flip", real(2, 3, 2), lambda x: x.flip(1), axis=1)
+    case("flip", integer(0), lambda x: x.flip(0), axis=0)
+    for shift in (2, -6, 5):
+        case("roll", real(2, 5), lambda x, s=shift: x.roll(s, 1), axis=1, axes=[shift])
+    for border, mode in enumerate(["reflect", "replicate", "circular"]):
+        for x, before, after in [(real(2, 4), 2, 3), (real(2, 3), 7, 0), (real(2, 1), 1, 2)]:
+            numpy_mode = {"replicate": "edge", "circular": "wrap"}.get(mode, mode)
+            picked = np.pad(np.arange(x.shape[1]), (before, after), numpy_mode).tolist()
+            if before < x.shape[1]:
+                assert torch.equal(x[:, picked], F.pad(x, (before, after), mode))
+            case("pad_border", x, lambda x, p=picked: x[:, p], axes=[before, after, border], axis=1)
+    case("unfold", real(2, 7, 2), lambda x: x.unfold(1, 3, 2), axis=1, axes=[3, 2])
+    case("unfold", real(6), lambda x: x.unfold(0, 2, 3), axis=-1, axes=[2, 3])
+
+
+def scatter_in_order(x, axis, index, source):
+    """PyTorch's own gradient also reaches values that a later one overwrites."""
+    for j in range(index.shape[axis]):
+        x = x.scatter(axis, index.narrow(axis, j, 1), source.narrow(axis, j, 1))
+    return x
+
+
+def indexing():
+    def indexed(op, function, x, axis, index, *source):
+        length = x.shape[axis]
+        case(op, [x, index, *source], lambda x, i, *s: function(x, axis, i % length, *s), axis=axis)
+
+    for shape, axis, index in [
+        ((2, 4, 2), 1, torch.randint(-4, 4, (2, 5, 2))),
+        ((3, 4), 0, torch.randint(-3, 3, (4, 2))),
+        ((4, 3), -1, torch.randint(0, 3, (2, 4)).repeat(2, 1)),
+        ((19,), 0, torch.tensor([18, 0, -19, 7])),
+        ((2, 3), 1, torch.zeros(2, 0).long()),
+    ]:
+        wrap = constant if index.numel() == 0 else lambda f: f
+        indexed("gather", wrap(torch.gather), real(*shape), axis, index)
+        for op, function in [("scatter", scatter_in_order), ("scatter_add", torch.scatter_add)]:
+            indexed(op, wrap(function), real(*shape), axis, index, real(*index.shape))
+    index = torch.tensor([[2, 0], [1, 1]])
+    indexed("gather", torch.gather, boolean(2, 3), 1, index)
+    indexed("scatter", torch.scatter, boolean(2, 3), 1, index, boolean(2, 2))
+    indexed("scatter_add", torch.scatter_add, integer(2, 3), 1, index, integer(3, 3))
+    indexed(
+        "scatter",
+        lambda x, a, i, v: scatter_in_order(x, a, i, v.expand(2, 2)),
+        real(2, 3),
+        1,
+        index,
+        real(),
+    )
+    index = torch.tensor([2, 0, -1, 2])
+    indexed("index_select", torch.index_select, real(2, 3, 2), 1, index)
+    indexed("index_select", torch.index_select, integer(3, 2), 0, index)
+    indexed("index_add", torch.index_add, real(2, 3, 2), 1, index, real(2, 4, 2))
+    indexed("index_add", torch.index_add, integer(2, 5), -1, index, integer(2, 4))
+
+
+def write(name, families):
+    cases.clear()
+    for family in families:
         family()
     lines = ",\n".join(json.dumps(entry, separators=(",", ":")) for entry in cases)
-    Path(__file__).with_name("cases.json").write_text(f"[\n{lines}\n]\n")
+    Path(__file__).with_name(name).write_text(f"[\n{lines}\n]\n")
+
+
+if __name__ == "__main__":
+    write("cases.json", [elementwise, reductions, shapes, products, convolutions, pools])
+    write("derived_cases.json", [rounding, logic, scans, rearrangements, indexing])

@@ -109,6 +109,49 @@ static tacit_tensor apply_layer(const char *op, const json_t *entry, const tacit
                           : tacit_max_pool(IS("max_pool") ? x[0] : tacit_relu(x[0]), &options);
 }
 
+static tacit_tensor divisor_of(const json_t *entry, tacit_party *party) {
+    const json_t *list = json_object_get(entry, "divisor");
+    double values[MAX_VALUES];
+    for (size_t i = 0; i < MAX_VALUES; i++) {
+        values[i] = json_number_value(json_array_get(list, i));
+    }
+    return private_vector(party, TACIT_ALL, values, json_array_size(list));
+}
+
+static tacit_tensor apply_derived(const char *op, const json_t *entry, const tacit_tensor *x) {
+    tacit_axes axes = list_of(entry, "axes");
+    const int64_t *list = axes.dims;
+    int axis = (int)number_of(entry, "axis");
+    bool keep = number_of(entry, "keep") != 0;
+    return IS("abs")            ? tacit_abs(x[0])
+           : IS("sign")         ? tacit_sign(x[0])
+           : IS("floor")        ? tacit_floor(x[0])
+           : IS("ceil")         ? tacit_ceil(x[0])
+           : IS("round")        ? tacit_round(x[0])
+           : IS("cast")         ? tacit_cast(x[0], (tacit_type)number_of(entry, "to"))
+           : IS("floor_divide") ? tacit_floor_divide(x[0], divisor_of(entry, x[0].party))
+           : IS("remainder")    ? tacit_remainder(x[0], divisor_of(entry, x[0].party))
+           : IS("logical_not")  ? tacit_logical_not(x[0])
+           : IS("logical_and")  ? tacit_logical_and(x[0], x[1])
+           : IS("logical_or")   ? tacit_logical_or(x[0], x[1])
+           : IS("logical_xor")  ? tacit_logical_xor(x[0], x[1])
+           : IS("min")          ? tacit_min(x[0], axes, keep)
+           : IS("argmin")       ? tacit_argmin(x[0], axis, keep)
+           : IS("prod")         ? tacit_prod(x[0], axes, keep)
+           : IS("cumsum")       ? tacit_cumsum(x[0], axis)
+           : IS("flip")         ? tacit_flip(x[0], axis)
+           : IS("roll")         ? tacit_roll(x[0], axis, list[0])
+           : IS("pad_border")
+               ? tacit_pad_border(x[0], axis, list[0], list[1], (tacit_border)list[2])
+           : IS("unfold")       ? tacit_unfold(x[0], axis, list[0], list[1])
+           : IS("gather")       ? tacit_gather(x[0], axis, x[1])
+           : IS("scatter")      ? tacit_scatter(x[0], axis, x[1], x[2])
+           : IS("scatter_add")  ? tacit_scatter_add(x[0], axis, x[1], x[2])
+           : IS("index_select") ? tacit_index_select(x[0], axis, x[1])
+           : IS("index_add")    ? tacit_index_add(x[0], axis, x[1], x[2])
+                                : apply_layer(op, entry, x);
+}
+
 static tacit_tensor apply(const json_t *entry, const tacit_tensor *x, size_t count) {
     static const struct {
         const char *name;
@@ -149,7 +192,7 @@ static tacit_tensor apply(const json_t *entry, const tacit_tensor *x, size_t cou
            : IS("linear")    ? tacit_linear(x[0], x[1], x[2])
            : IS("matmul_transposed")
                ? tacit_matmul(tacit_transpose(x[0], -1, -2), tacit_transpose(x[1], -1, -2))
-               : apply_layer(op, entry, x);
+               : apply_derived(op, entry, x);
 }
 
 typedef struct {
@@ -210,7 +253,7 @@ static void check(tacit_party *party, comparison *state, check_list *list, size_
         state->checked[tacit_rank(party)]++;
         if (fault) {
             snprintf(state->wrong[tacit_rank(party)], sizeof state->wrong[0],
-                     "wrong %s for line %zu of cases.json, placement %zu", fault, wanted->line + 2,
+                     "wrong %s for line %zu of the cases, placement %zu", fault, wanted->line + 2,
                      way);
         }
     }
@@ -305,9 +348,9 @@ ParameterizedTestParameters(pytorch, every_operation_matches) {
     return cr_make_param_array(struct setting, settings, COUNT_OF(settings));
 }
 
-ParameterizedTest(struct setting *setting, pytorch, every_operation_matches) {
-    json_t *cases = json_load_file(TEST_SOURCE_ROOT "/tests/tensor/cases.json", 0, NULL);
-    cr_assert_gt(json_array_size(cases), 100);
+static void expect_matches(const char *path, const struct setting *setting) {
+    json_t *cases = json_load_file(path, 0, NULL);
+    cr_assert_gt(json_array_size(cases), 50);
     comparison state = {
         .cases = cases, .ulp = ldexp(1, -(int)setting->frac_bits), .gradients = setting->gradients};
     run_parties_ok(
@@ -320,4 +363,18 @@ ParameterizedTest(struct setting *setting, pytorch, every_operation_matches) {
                             setting->frac_bits, state.wrong[rank]);
     }
     json_decref(cases);
+}
+
+ParameterizedTest(struct setting *setting, pytorch, every_operation_matches) {
+    expect_matches(TEST_SOURCE_ROOT "/tests/tensor/cases.json", setting);
+}
+
+ParameterizedTestParameters(pytorch, every_derived_operation_matches) {
+    static struct setting settings[] = {
+        {SIMULATED(3), 16, true, false}, {2, 20, true, false}, {3, 24, false, false}};
+    return cr_make_param_array(struct setting, settings, COUNT_OF(settings));
+}
+
+ParameterizedTest(struct setting *setting, pytorch, every_derived_operation_matches) {
+    expect_matches(TEST_SOURCE_ROOT "/tests/tensor/derived_cases.json", setting);
 }

@@ -1,0 +1,29 @@
+/* A value's sign and magnitude, from one opening of it. */
+#include "src/tensor/nodes.h"
+
+static graph_node *integer_sign(recorder *r, graph_node *x) {
+    graph_node *passed = add(r, above(r, x, 0), above(r, x, -1));
+    return subtract(r, passed, public_word(r, TACIT_INTEGER, 0, 1));
+}
+
+static graph_node *sign(recorder *r, graph_node *x) {
+    graph_node *signs = integer_sign(r, x);
+    return x->spec.type == TACIT_REAL ? as_real(r, signs) : signs;
+}
+
+/* The stated slope is 0 at 0, as in PyTorch. */
+graph_node *absolute_value(recorder *r, graph_node *x) {
+    graph_node *plain = detach(r, x);
+    graph_node *positive = excess(r, plain, 0);
+    graph_node *negative = subtract(r, positive, rescale(r, plain, x->spec.scale));
+    graph_node *value = add(r, positive, negative);
+    return wants_gradient(r, x) ? with_slope(r, value, x, integer_sign(r, plain)) : value;
+}
+
+tacit_tensor tacit_sign(tacit_tensor x) {
+    return call_unary("sign", x, sign);
+}
+
+tacit_tensor tacit_abs(tacit_tensor x) {
+    return call_unary("abs", x, absolute_value);
+}
