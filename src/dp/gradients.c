@@ -16,6 +16,7 @@ typedef struct {
     size_t count;
     int64_t factored;
     const variable *entangled; /* one whose gradient could not be split */
+    const char *stuck_at;
 } row_collector;
 
 static void collect(recorder *r, variable *parameter, graph_node *gradient, void *context) {
@@ -36,6 +37,7 @@ static void collect(recorder *r, variable *parameter, graph_node *gradient, void
     row_gradients *part = &c->parts[c->count];
     if (!split_by_row(r, gradient, c->privacy->batch, may_factor, part)) {
         c->entangled = parameter;
+        c->stuck_at = part->stuck_at;
         return;
     }
     c->factored = part->whole ? c->factored : factored;
@@ -82,7 +84,7 @@ void privacy_backward(recorder *r, graph_node *loss, void *context) {
         backward_pass(r, loss, privacy->options.summed_loss ? 1 : privacy->batch.count, collect,
                       &c);
         if (c.entangled) {
-            privacy_refuse_entangled(r, privacy, loss, c.entangled->name);
+            privacy_refuse_entangled(r, privacy, loss, c.entangled->name, c.stuck_at);
         }
         bool was_untracked = r->party->untracked;
         r->party->untracked = true;
@@ -127,7 +129,7 @@ static graph_node *divided(recorder *r, graph_node *sum, int64_t divisor) {
 }
 
 static void add_noise(recorder *r, tacit_privacy *privacy) {
-    if (!privacy_is_at(r, privacy, PRIVACY_AWAITS_NOISE) ||
+    if (!privacy || !privacy_is_at(r, privacy, PRIVACY_AWAITS_NOISE) ||
         !budget_charge_step(&privacy->budget, r->party)) {
         return;
     }
@@ -154,7 +156,8 @@ void tacit_privacy_add_noise(tacit_privacy *privacy) {
 
 void privacy_before_step(recorder *r, void *context) {
     tacit_privacy *privacy = context;
-    if (privacy->stage != PRIVACY_NOISED) {
+    /* The backward pass has seen only the assignments before it. */
+    if (privacy_validate_state(r, privacy) && privacy->stage != PRIVACY_NOISED) {
         add_noise(r, privacy);
     }
     privacy->stage = call_ok(r) ? PRIVACY_BETWEEN_STEPS : privacy->stage;

@@ -16,6 +16,7 @@ typedef struct {
     ARRAY(known_stack) known;
     int depth;
     bool failed;
+    const char *stuck_at;
 } splitter;
 
 static graph_node *stack(splitter *s, graph_node *node);
@@ -191,6 +192,14 @@ static graph_node *undo_sum(splitter *s, const graph_node *node) {
     return of_weights ? conv_within_rows(s, node) : give_up(s);
 }
 
+/* A matmul's operand, with `copies` of 1 or one for each row, as [rows, batch, matrix]. */
+static graph_node *for_each_row_and_batch(const splitter *s, graph_node *x, int64_t copies,
+                                          bool batched, int64_t batch) {
+    int64_t own = batched ? batch : 1, matrix = count_of(x) / copies / own;
+    return broadcast(s->r, reshape(s->r, x, TACIT_SHAPE(copies, own, matrix)),
+                     TACIT_SHAPE(s->batch.count, batch, matrix));
+}
+
 static graph_node *stack_product(splitter *s, const graph_node *node) {
     int summed = is_free_of_rows(node->inputs[0]) ? 1 : 0;
     graph_node *operands[] = {node->inputs[0], node->inputs[1]};
@@ -198,7 +207,7 @@ static graph_node *stack_product(splitter *s, const graph_node *node) {
     matmul_shape *shape = &product.matmul;
     bool elementwise = product.kind == PRODUCT_ELEMENTWISE;
     if (!is_free_of_rows(operands[1 - summed]) ||
-        !(elementwise || (product.kind == PRODUCT_MATMUL && shape->batch == 1))) {
+        !(elementwise || product.kind == PRODUCT_MATMUL)) {
         return give_up(s);
     }
     operands[summed] = elementwise ? stack_as(s, operands[summed], shape_of(node).rank)
@@ -209,10 +218,15 @@ static graph_node *stack_product(splitter *s, const graph_node *node) {
     if (elementwise) {
         return multiply_at_scale(s->r, operands[0], operands[1], node->spec.scale);
     }
-    shape->batch = s->batch.count;
-    shape->left_batched = summed == 0;
-    shape->right_batched = summed == 1;
-    return record_product(s->r, &product, TACIT_SHAPE(shape->batch, count_of(node)), operands[0],
+    int64_t rows = s->batch.count, batch = shape->batch;
+    for (int i = 0; batch > 1 && i < 2; i++) {
+        operands[i] = for_each_row_and_batch(s, operands[i], i == summed ? rows : 1,
+                                             i ? shape->right_batched : shape->left_batched, batch);
+    }
+    shape->batch = rows * batch;
+    shape->left_batched = batch > 1 || summed == 0;
+    shape->right_batched = batch > 1 || summed == 1;
+    return record_product(s->r, &product, TACIT_SHAPE(rows, count_of(node)), operands[0],
                           operands[1]);
 }
 
@@ -294,6 +308,7 @@ static graph_node *stack(splitter *s, graph_node *node) {
     graph_node *stacked = stack_anew(s, node);
     s->depth--;
     if (s->failed || !call_ok(s->r)) {
+        s->stuck_at = s->stuck_at ? s->stuck_at : node->label;
         return give_up(s);
     }
     stacked = flat(s, stacked);
@@ -333,6 +348,7 @@ bool split_by_row(recorder *r, graph_node *gradient, node_rows batch, bool may_f
     if (!may_factor || !find_factors(&s, gradient, split)) {
         *split = (row_gradients){.whole = stack(&s, gradient), .gradient = gradient};
     }
+    split->stuck_at = s.stuck_at;
     free(s.known.items);
     return !s.failed;
 }

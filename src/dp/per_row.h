@@ -14,6 +14,7 @@ typedef struct {
     graph_node *whole;
     graph_node *factors[2];
     graph_node *product, *gradient;
+    const char *stuck_at; /* after a failure, the label of the operation in the way, or NULL */
 } row_gradients;
 
 /* `batch` has the serial number and the count of the rows. False if they cannot be told apart. */

@@ -84,6 +84,8 @@ void privacy_before_step(recorder *r, void *context);
 bool privacy_validate(recorder *r, tacit_privacy *privacy, graph_node *loss);
 /* Refuses the call, for a parameter whose gradient turned out to be no sum of the rows' own. */
 void privacy_refuse_entangled(recorder *r, tacit_privacy *privacy, graph_node *loss,
-                              const char *parameter);
+                              const char *parameter, const char *stuck_at);
+/* Refuses the call if a variable has taken in rows, and sets `problems`. */
+bool privacy_validate_state(recorder *r, tacit_privacy *privacy);
 
 #endif

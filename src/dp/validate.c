@@ -94,6 +94,7 @@ static void report(recorder *r, tacit_privacy *privacy, const problem_list *list
     if (shown < list->names.count) {
         snprintf(more, sizeof more, " and %d more", list->names.count - shown);
     }
+    free(privacy->problems);
     privacy->problems = join(list, list->names.count, "\n");
     refuse(r, TACIT_UNSUPPORTED, "%s: %s%s; %s", what, names ? names : "", more, advice);
     free(names);
@@ -129,8 +130,21 @@ bool privacy_validate(recorder *r, tacit_privacy *privacy, graph_node *loss) {
     return call_ok(r);
 }
 
+bool privacy_validate_state(recorder *r, tacit_privacy *privacy) {
+    problem_list list = {0};
+    find_leaking_variables(&list, r->party);
+    if (list.out_of_memory) {
+        refuse_no_memory(r);
+    } else if (list.names.count > 0) {
+        report(r, privacy, &list, "privacy cannot cover state that takes in rows",
+               "let only the optimiser change parameters");
+    }
+    free(list.names.items);
+    return call_ok(r);
+}
+
 void privacy_refuse_entangled(recorder *r, tacit_privacy *privacy, graph_node *loss,
-                              const char *parameter) {
+                              const char *parameter, const char *stuck_at) {
     graph_walk walk = {0};
     problem_list list = {.out_of_memory = !walk_add(&walk, loss)};
     for (int32_t place = 0; place < walk.count; place++) {
@@ -139,10 +153,11 @@ void privacy_refuse_entangled(recorder *r, tacit_privacy *privacy, graph_node *l
             note(&list, node->call, " in ", node->label);
         }
     }
-    char what[192];
+    char what[288];
     snprintf(what, sizeof what,
-             "the gradient of '%.80s' is no sum of the rows' own; these operations mix rows",
-             parameter);
+             "the gradient of '%.80s' cannot be split into the rows' own%s%.80s; these operations "
+             "mix rows",
+             parameter, stuck_at ? " at " : "", stuck_at ? stuck_at : "");
     report(r, privacy, &list, what, ROW_BY_ROW);
     free(list.names.items);
     walk_end(&walk, r->party->session.backend);

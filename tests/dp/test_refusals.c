@@ -86,6 +86,25 @@ Test(refusals, state_that_takes_in_rows) {
     expect_rows_refused(rows, "to memory");
 }
 
+Test(refusals, state_that_takes_in_rows_after_the_last_backward) {
+    take_rows();
+    tacit_backward(row_model_loss(&model, rows));
+    tacit_assign(model.weights, tacit_mean(rows, TACIT_AXES(0), false));
+    cr_assert_not(tacit_privacy_next(model.privacy, &rows));
+    cr_expect_eq(tacit_step(model.optimizer), TACIT_UNSUPPORTED);
+    cr_expect(strstr(tacit_error(party), "takes in rows: assign to w"), "%s", tacit_error(party));
+}
+
+Test(refusals, a_gradient_that_cannot_be_split_names_the_operation) {
+    take_rows();
+    tacit_tensor image = tacit_reshape(model.weights, TACIT_SHAPE(1, 1, 2, 2));
+    tacit_tensor kernel = tacit_reshape(filled(party, TACIT_ALL, 1, 2), TACIT_SHAPE(1, 1, 1, 1));
+    party_label(party, "Conv 'prompt'");
+    tacit_tensor prompt = tacit_flatten(tacit_conv(image, kernel, TACIT_NONE, NULL), 0);
+    party_label(party, NULL);
+    expect_rows_refused(tacit_add(rows, prompt), "the rows' own at Conv 'prompt'");
+}
+
 Test(refusals, a_parameter_of_another_optimiser) {
     tacit_tensor other = tacit_parameter("other", filled(party, TACIT_ALL, 4, 0));
     take_rows();

@@ -116,6 +116,49 @@ Test(steps, a_ledger_adds_runs_up_and_stops_them_in_time) {
               outcome.parties[0].message);
 }
 
+enum { HEADS = 2, HEAD_WEIGHTS = HEADS * 2 * 2, FEW_ROWS = 3 };
+static const double head_rows[FEW_ROWS][HEAD_WEIGHTS] = {
+    {3, 4, 0, 1, -2, 1, 0, 5}, {0.1, 0, -0.2, 0, 0.1, 0.1, 0, 0.1}, {0, 2, 1, -1, 0, 0, 3, 1}};
+static const double head_mixers[HEADS][2][2] = {{{1, 2}, {0, -1}}, {{0.5, 1}, {-2, 1}}};
+
+static void step_through_batched_product(tacit_party *party, void *gradient) {
+    row_model model = row_model_make(party, HEAD_WEIGHTS);
+    tacit_shape heads = TACIT_SHAPE(HEADS, 2, 2);
+    tacit_tensor rows = tacit_input(party, "rows", 1, TACIT_SHAPE(FEW_ROWS, HEAD_WEIGHTS),
+                                    (const double *)head_rows);
+    model.privacy = tacit_privacy_attach(
+        model.optimizer, &rows, 1, 1,
+        TACIT_PRIVACY(.clip = 1, .without_noise = true, .batch = FEW_ROWS, .steps = 1));
+    while (tacit_privacy_next(model.privacy, &rows)) {
+        tacit_tensor mixers =
+            tacit_input(party, "mixers", TACIT_ALL, heads, (const double *)head_mixers);
+        tacit_tensor mixed = tacit_matmul(mixers, tacit_reshape(model.weights, heads));
+        tacit_backward(row_model_loss(&(row_model){.weights = tacit_flatten(mixed, 0)}, rows));
+    }
+    tacit_privacy_add_noise(model.privacy);
+    row_model_finish(&model, gradient);
+}
+
+Test(steps, weights_may_pass_through_a_batched_product) {
+    double gradient[HEAD_WEIGHTS], expected[HEAD_WEIGHTS] = {0};
+    run_parties_ok(2, TRAINING, step_through_batched_product, gradient);
+    for (int row = 0; row < FEW_ROWS; row++) {
+        double own[HEAD_WEIGHTS] = {0};
+        for (int i = 0; i < HEAD_WEIGHTS; i++) {
+            for (int k = 0; k < 2; k++) {
+                own[i] +=
+                    head_mixers[i / 4][k][i / 2 % 2] * head_rows[row][i / 4 * 4 + k * 2 + i % 2];
+            }
+        }
+        for (int i = 0; i < HEAD_WEIGHTS; i++) {
+            expected[i] += own[i] / fmax(norm_of(own, HEAD_WEIGHTS), 1) / FEW_ROWS;
+        }
+    }
+    for (int i = 0; i < HEAD_WEIGHTS; i++) {
+        cr_expect_float_eq(gradient[i], expected[i], 0.002, "value %d is %g", i, gradient[i]);
+    }
+}
+
 static void stay_private_then_plain(tacit_party *party, void *context) {
     double *gradients = context;
     row_model model = row_model_make(party, 2);
