@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "src/cli/identifiers.h"
+#include "src/cli/known_names.h"
 #include "src/cli/labels.h"
 #include "src/tensor/runtime.h"
 
@@ -74,6 +75,7 @@ static bool open_files(dataset *data, const file_arguments *inputs, const file_a
                                 .labels = LABELS_IN_VALUES,
                                 .classes = classes};
     return labels_name_classes(&data->labels, party, options->classes) &&
+           known_classes_check(party, data->fed.model, &data->labels.classes) &&
            feeds_open_as(&data->fed, inputs, options, request) &&
            (from_files ? labels_open_files(&data->labels, party, labels, &for_labels)
                        : labels_open_target(&data->labels, &data->fed, options->target)) &&
@@ -232,6 +234,13 @@ double dataset_largest_label(const dataset *data) {
 }
 
 const char *dataset_column_name(const dataset *data, size_t input, int64_t column) {
-    const name_list *names = &data->fed.feeds[input].names;
-    return column < names->all.count ? name_at(names, column) : NULL;
+    return feed_column_name(&data->fed.feeds[input], column);
+}
+
+bool dataset_teach_names(const dataset *data) {
+    bool ok = known_classes_learn(data->fed.party, data->fed.model, &data->labels.classes);
+    for (size_t i = 0; ok && i < data->fed.feed_count; i++) {
+        ok = known_columns_learn(data->fed.model, &data->fed.feeds[i]);
+    }
+    return ok;
 }

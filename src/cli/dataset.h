@@ -68,5 +68,7 @@ double dataset_largest_input(const dataset *data, size_t input);
 double dataset_largest_label(const dataset *data);
 /* The name of a column of an input's matrix, or NULL. Names are public. */
 const char *dataset_column_name(const dataset *data, size_t input, int64_t column);
+/* Gives the model the names of the columns and classes, to be saved with it. */
+bool dataset_teach_names(const dataset *data);
 
 #endif

@@ -180,12 +180,26 @@ static bool reorder(const input_file *file, const name_list *wanted, int64_t fir
     return ok;
 }
 
+typedef struct {
+    char text[32];
+} position_name;
+
 /* Beside named columns, the others go by their position. */
+static position_name name_position(int64_t column) {
+    position_name name;
+    snprintf(name.text, sizeof name.text, "(column %d)", (int)column + 1);
+    return name;
+}
+
+const char *feed_column_name(const feed *source, int64_t column) {
+    const char *name = column < source->names.all.count ? name_at(&source->names, column) : NULL;
+    return name && strcmp(name, name_position(column).text) != 0 ? name : NULL;
+}
+
 static bool append_positions(feed *source, const input_file *file) {
     for (size_t i = 0; i < array_row_size(file->shape); i++) {
-        char name[32];
-        int length = snprintf(name, sizeof name, "(column %d)", source->names.all.count + 1);
-        if (!names_add(&source->names, name, (size_t)length)) {
+        position_name name = name_position(source->names.all.count);
+        if (!names_add(&source->names, name.text, strlen(name.text))) {
             return error_no_memory(party_error(file->party));
         }
     }

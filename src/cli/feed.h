@@ -25,6 +25,8 @@ bool feed_join(feed *source, const char *role);
 /* Makes column names public, and puts each table's columns in the order of `like`, or if that is
  * NULL or has no names, of the first table that has a header. */
 bool feed_match_columns(feed *source, const feed *like);
+/* After that, a column's name, or NULL if it has none. */
+const char *feed_column_name(const feed *source, int64_t column);
 
 /* Has the owners check every value. */
 bool feed_check_values(const feed *source);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/cli/identifiers.h"
+#include "src/cli/known_names.h"
 #include "src/tensor/runtime.h"
 #include "tacit/ops.h"
 
@@ -117,7 +118,7 @@ static bool join_files(const fed_model *fed, feed *source, const table_options *
     char role[128];
     snprintf(role, sizeof role, "input '%.100s'", name);
     source->by_columns = options->join_columns;
-    return feed_join(source, role);
+    return known_columns_follow(source) && feed_join(source, role);
 }
 
 bool feeds_open_as(fed_model *fed, const file_arguments *inputs, const table_options *options,

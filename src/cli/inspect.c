@@ -21,12 +21,24 @@ static printable make_printable(const char *text) {
     return result;
 }
 
+static void print_names(const char *kind, const model_port *port) {
+    const char *rest = port->names, *name;
+    size_t count = 0;
+    for (size_t length; (name = port_next_name(&rest, &length));) {
+        printable shown;
+        snprintf(shown.text, sizeof shown.text, "%.*s", (int)length, name);
+        printf("    %s %zu: %s\n", kind, ++count,
+               length ? make_printable(shown.text).text : "(no name)");
+    }
+}
+
 static void print_ports(const char *heading, const tacit_model *model, port_lookup *ports) {
     printf("\n%s\n", heading);
     const model_port *port;
     for (size_t i = 0; (port = ports(model, i)); i++) {
         printf("  %-20s %-8s %s\n", make_printable(port->name).text,
                onnx_type_name((int)port->type), model_port_shape_text(port).text);
+        print_names(ports == model_input ? "public column" : "public class", port);
     }
 }
 

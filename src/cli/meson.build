@@ -17,6 +17,7 @@ tacit_command = executable(
     'identifiers.c',
     'infer.c',
     'inspect.c',
+    'known_names.c',
     'labels.c',
     'launch.c',
     'learner.c',

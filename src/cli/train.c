@@ -217,7 +217,7 @@ static bool save(const training *self) {
             steps[count++] = (model_standardizer){i, fitted->mean, fitted->factor};
         }
     }
-    bool ok = true;
+    bool ok = dataset_teach_names(self->data);
     for (size_t i = 0; ok && i < self->given->outputs.count; i++) {
         const file_argument *output = &self->given->outputs.items[i];
         ok = model_save_standardized(subject->model, output->owner, output->text, steps, count) ==

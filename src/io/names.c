@@ -22,7 +22,7 @@ static void load_unicode(void) {
     }
 }
 
-static char *make_key(const char *text) {
+static char *respell(const char *text, bool lower_case) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_unicode);
     size_t left = strlen(text), used = 0;
@@ -45,8 +45,8 @@ static char *make_key(const char *text) {
             key[used] = ' ';
             used += spaced;
             spaced = false;
-            size_t written =
-                wcrtomb(key + used, (wchar_t)towlower((wint_t)letter), &(mbstate_t){0});
+            letter = lower_case ? (wchar_t)towlower((wint_t)letter) : letter;
+            size_t written = wcrtomb(key + used, letter, &(mbstate_t){0});
             if (written == (size_t)-1) {
                 memcpy(key + used, text, written = size);
             }
@@ -58,6 +58,14 @@ static char *make_key(const char *text) {
     uselocale(callers);
     key[used] = '\0';
     return key;
+}
+
+static char *make_key(const char *text) {
+    return respell(text, true);
+}
+
+char *name_tidied(const char *text) {
+    return respell(text, false);
 }
 
 static int compare_entries(const void *a, const void *b) {

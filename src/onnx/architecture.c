@@ -14,7 +14,10 @@ static bool read_port(const tacit_model *model, const Arch__Port *given, model_p
     bool ok = onnx_type_name(given->type) && given->n_dims <= TACIT_MAX_RANK &&
               given->n_dim_names == given->n_dims && given->value >= 0 &&
               (size_t)given->value < model->value_count;
-    *port = (model_port){.name = given->name, .type = given->type, .has_shape = given->has_shape};
+    *port = (model_port){.name = given->name,
+                         .type = given->type,
+                         .has_shape = given->has_shape,
+                         .names = given->names};
     int64_t least[TACIT_MAX_RANK] = {0};
     for (size_t i = 0; ok && i < given->n_dims; i++) {
         bool dynamic = given->dims[i] == -1;

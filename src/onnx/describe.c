@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "src/onnx/graph.h"
+#include "src/onnx/port_names.h"
 
 /* Exporters merge stored tensors that happen to be equal, so a weight with two readers would reveal
  * that equality. Each reader therefore gets a weight of its own, named after the reader. Only a
@@ -204,6 +205,7 @@ bool graph_describe(model_graph *graph, arena *lasting, model_description *descr
         .summary = {.opset = graph->described.opset, .in_training_mode = graph->in_training_mode}};
     describer work = {.graph = graph, .lasting = lasting, .result = description};
     if (!number_constants(&work) || !number_the_rest(graph) ||
+        !port_names_read(graph->file, &graph->described) ||
         !count_operators(graph, lasting, &description->summary)) {
         return false;
     }

@@ -41,6 +41,7 @@ core_sources += [onnx_schema] + files(
   'ops/shapes.c',
   'ops/windows.c',
   'parting.c',
+  'port_names.c',
   'rebuild.c',
   'roles.c',
   'save.c',

@@ -3,6 +3,8 @@
 #ifndef SRC_ONNX_MODEL_H
 #define SRC_ONNX_MODEL_H
 
+#include <string.h>
+
 #include "tacit/model.h"
 
 /* ONNX's TensorProto.DataType, less the types that are refused. */
@@ -34,7 +36,23 @@ typedef struct {
     bool has_shape;                        /* if not, any shape is allowed */
     tacit_shape shape;                     /* -1 for a dynamic dimension */
     const char *dim_names[TACIT_MAX_RANK]; /* of dynamic dimensions; NULL where there is none */
+    /* Of an input's columns or an output's classes, each after a newline; or NULL. An empty one
+     * stands for a column without a name. */
+    const char *names;
 } model_port;
+
+/* Steps through those names, or gives NULL. Start with *rest = port->names. */
+static inline const char *port_next_name(const char **rest, size_t *length) {
+    if (!*rest || !**rest) {
+        return NULL;
+    }
+    const char *name = *rest + 1;
+    *length = strcspn(name, "\n");
+    *rest = name + *length;
+    return name;
+}
+/* Sets the names of one of the model's ports, for saving. They are copied. */
+bool model_set_names(tacit_model *model, const model_port *port, const char *names);
 
 /* Known at every party. NULL past the end, and for a model that failed to load. */
 const model_port *model_input(const tacit_model *model, size_t index);

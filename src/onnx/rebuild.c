@@ -1,4 +1,4 @@
-/* An ONNX file for a recipient who knows only the architecture, and none of the metadata. */
+/* An ONNX file for a recipient who knows only the architecture. */
 #include <string.h>
 
 #include "src/onnx/saving.h"

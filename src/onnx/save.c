@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "src/onnx/port_names.h"
 #include "src/onnx/saving.h"
 #include "src/tensor/runtime.h"
 
@@ -147,7 +148,7 @@ tacit_status model_save_standardized(tacit_model *model, int recipient, const ch
     for (size_t i = 0; ok && i < step_count; i++) {
         ok = model_standardize(model, &steps[i], &job.openings[2 * i], &job.result);
     }
-    if (ok) {
+    if (ok && port_names_write(model, &job.result)) {
         target_write(&job.target, &job.result);
     }
     end_job(&job);

@@ -3,7 +3,7 @@ data_parts = static_library(
   'data_parts',
   objects: tacit_command.extract_objects(
     ['arguments.c', 'dataset.c', 'feed.c', 'feed_tensors.c', 'feeds.c', 'flags.c'],
-    ['conflicts.c', 'identifiers.c', 'labels.c', 'terminal.c'],
+    ['conflicts.c', 'identifiers.c', 'known_names.c', 'labels.c', 'terminal.c'],
   ),
 )
 suites += {
@@ -17,6 +17,7 @@ suites += {
         'test_failures.c',
         'test_infer.c',
         'test_inspect.c',
+        'test_known_names.c',
         'test_launch.c',
         'test_standardize.c',
         'test_train.c',
