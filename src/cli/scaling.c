@@ -62,6 +62,11 @@ static bool is_real(const learner *subject, size_t input) {
     return onnx_type_held_as(model_input(subject->model, input)->type) == TACIT_REAL;
 }
 
+static bool takes_raw_values(const learner *subject, const dataset *data, size_t input) {
+    return model_standardizes(subject->model, input,
+                              array_row_size(dataset_input_shape(data, input)));
+}
+
 static void warn_of_faint_column(const learner *subject, const dataset *data, size_t input,
                                  const block_moments *block) {
     double faint = ldexp(1, FEWEST_DEVIATION_BITS - (int)subject->party->frac_bits);
@@ -80,6 +85,12 @@ static void warn_of_faint_column(const learner *subject, const dataset *data, si
 }
 
 static bool standardize_input(learner *subject, const dataset *data, size_t input) {
+    if (takes_raw_values(subject, data, input)) {
+        return error_set(party_error(subject->party), TACIT_INVALID,
+                         "the model already standardises input '%.100s', and needs its raw values; "
+                         "leave out --standardize",
+                         model_input(subject->model, input)->name);
+    }
     size_t count = dataset_part_count(data, input);
     block_moments *blocks = calloc(count + 1, sizeof *blocks);
     if (!blocks) {
@@ -125,7 +136,8 @@ void scaling_warn_of_inputs(const learner *subject, const dataset *data) {
                         party_input_limit(subject->party) / 16);
     for (size_t input = 0; input < subject->input_count; input++) {
         double largest = dataset_largest_input(data, input);
-        if (is_real(subject, input) && largest >= risky) {
+        if (is_real(subject, input) && largest >= risky &&
+            !takes_raw_values(subject, data, input)) {
             say("warning: input '%.100s' reaches %.3g, so training will probably overflow, "
                 "unnoticed; add --standardize, or --check-ranges to find out",
                 model_input(subject->model, input)->name, largest);

@@ -113,6 +113,9 @@ TACIT_MUST_CHECK tacit_status model_save_standardized(tacit_model *model, int re
                                                       const model_standardizer *steps,
                                                       size_t step_count);
 
+/* Whether the model starts with such a step for this input, with a mean for each of its columns. */
+bool model_standardizes(const tacit_model *model, size_t input, size_t columns);
+
 /* Lets inputs have another first dimension than the file declares. The caller must make sure that
  * the rows stay apart, since the model's own reshapes may still assume the declared one. */
 void model_allow_any_batch(tacit_model *model, bool allowed);

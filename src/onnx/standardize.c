@@ -72,6 +72,35 @@ bool standardizer_check(const tacit_model *model, const model_standardizer *step
                      "the means and deviations do not fit a real input of the model");
 }
 
+/* The fixed tensor that a step of this type applies to the value, or NULL. */
+static const operand *fixed_operand(const tacit_model *model, const model_step *step,
+                                    const char *type, size_t value) {
+    const Arch__Model *described = model->described;
+    const Arch__Node *node = step->node;
+    if (strcmp(node->op_type, type) != 0 || (size_t)node->inputs[0] != value) {
+        return NULL;
+    }
+    size_t index = (size_t)node->inputs[1] - described->n_inputs;
+    return index < described->n_constants && described->constants[index]->role == ARCH__ROLE__FIXED
+               ? model_constant(model, index)
+               : NULL;
+}
+
+bool model_standardizes(const tacit_model *model, size_t input, size_t columns) {
+    const model_step *end = model->steps + model->described->n_nodes;
+    for (const model_step *step = model->steps; step < end; step++) {
+        const operand *mean = fixed_operand(model, step, "Sub", input);
+        for (const model_step *next = step + 1;
+             mean && shape_size(mean->shape) == columns && next < end; next++) {
+            if (fixed_operand(model, next, "Div", step->first_output) ||
+                fixed_operand(model, next, "Mul", step->first_output)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* Tacit runs a stored divisor with far more bits than a stored factor. */
 static void invert(const tacit_opening *factors, onnx_type type) {
     double vast = type == ONNX_FLOAT16 ? 65504 : 0x1p100;

@@ -101,3 +101,11 @@ Test(train_failures, check_ranges_stops_a_run_that_overflows) {
     run_failing("infer --model %/square.onnx@0 --input x.npy@1 --output y.npy@1 --check-ranges", 1,
                 "range");
 }
+
+Test(train_failures, a_saved_model_is_not_standardised_twice) {
+    run_ok(TRAIN CLASSIFIER RAW_ROWS "--steps 1 --standardize --simulate");
+#define FURTHER "train --model out.onnx@0 --output again.onnx@0 --steps 1 --simulate " RAW_ROWS
+    run_failing(FURTHER "--standardize", 1, "already standardises input 'x'");
+    outcome result = run_ok(FURTHER);
+    expect_no_text(result.err.bytes, "warning");
+}
