@@ -137,7 +137,7 @@ bool known_columns_follow(const feed *source) {
     bool side_by_side = source->by_columns && source->file_count > 1;
     int64_t wanted = known.all.count;
     int64_t given = side_by_side ? feed_first_column(source, source->file_count) : wanted;
-    for (size_t i = 0; ok && i < source->file_count; i++) {
+    for (size_t i = 0; ok && known.all.items && i < source->file_count; i++) {
         const input_file *file = &source->files[i];
         int64_t count = side_by_side ? (int64_t)array_row_size(file->shape) : wanted;
         /* If the total is wrong, nobody can tell which columns are whose. */
