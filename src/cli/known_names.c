@@ -99,7 +99,7 @@ static bool check_placed(const matching *match) {
 static bool match_table(matching *match) {
     data_table *table = match->file->reader ? array_table(match->file->reader) : NULL;
     int32_t columns = table ? table_columns(table) : 0;
-    if (columns == 0 || !table_column_name(table, 0)) {
+    if (columns <= 0 || !table_column_name(table, 0)) {
         return true;
     }
     mpc_error *error = party_error(match->file->party);
