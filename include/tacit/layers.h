@@ -59,6 +59,9 @@ TACIT_API tacit_tensor tacit_batch_norm(tacit_tensor x, tacit_tensor running_mea
 /* Normalises over the axes from `first_axis` on, whose shape `weight` and `bias` have. */
 TACIT_API tacit_tensor tacit_layer_norm(tacit_tensor x, int first_axis, tacit_tensor weight,
                                         tacit_tensor bias, double eps);
+/* The same without taking off the mean. */
+TACIT_API tacit_tensor tacit_rms_norm(tacit_tensor x, int first_axis, tacit_tensor weight,
+                                      double eps);
 /* x: [batch, channels, ...]; weight and bias: [channels] */
 TACIT_API tacit_tensor tacit_group_norm(tacit_tensor x, int64_t groups, tacit_tensor weight,
                                         tacit_tensor bias, double eps);

@@ -72,6 +72,9 @@ static void print_model(const tacit_model *model, const char *path) {
     for (size_t i = 0; i < summary->public_tensor_count; i++) {
         print_public_tensor(&summary->public_tensors[i]);
     }
+    if (summary->has_masks) {
+        puts("Also public: which softmaxes are masked by huge stored values, such as -inf");
+    }
 }
 
 /* Gives each feed its declared shape. Returns a port that leaves more than the rows open, if any.

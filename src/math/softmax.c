@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "src/math/masks.h"
 #include "src/math/math.h"
 #include "src/math/power.h"
 #include "tacit/functions.h"
@@ -68,7 +69,7 @@ static graph_node *row_maximum(recorder *r, graph_node *x) {
 typedef struct {
     int64_t length;
     graph_node *shifted; /* x minus its maximum, as [outer, length, inner] */
-    graph_node *terms, *sum;
+    graph_node *maximum, *terms, *sum;
 } exponentials;
 
 static double exp_of_half(double x, const curve *c) {
@@ -86,7 +87,8 @@ static exponentials exponentiate(recorder *r, graph_node *x, int64_t axis) {
     x = as_real(r, detach(r, x));
     x = reshape(r, rescale(r, x, scale_of(x)), TACIT_SHAPE(rows.outer, rows.length, rows.inner));
     exponentials e = {.length = rows.length};
-    e.shifted = difference_at(r, x, row_maximum(r, x), scale_of(x));
+    e.maximum = row_maximum(r, x);
+    e.shifted = difference_at(r, x, e.maximum, scale_of(x));
 
     double negligible = TAIL_ERROR / (double)e.length;
     curve c = {exp_of_half,        .low = portable(log(negligible)),
@@ -142,14 +144,31 @@ static graph_node *dithered(recorder *r, graph_node *x, int64_t scale) {
     return sum_at(r, x, dither, scale_of(x));
 }
 
+static graph_node *inverse_of_sum(recorder *r, const exponentials *e) {
+    power inverse = {1, -1, NEGATIVES_AS_ZERO, RECIPROCAL_SCALE, (int64_t)2 << RECIPROCAL_SCALE, 0};
+    return e->length > MEDIUM_LENGTH
+               ? raise_to(r, e->sum, inverse)
+               : follow_sum(r, e, (curve){reciprocal_of_sum, .relative = 1e-4}, RECIPROCAL_SCALE);
+}
+
 /* Not yet rounded. */
 static graph_node *shares_of_sum(recorder *r, const exponentials *e) {
-    power inverse = {1, -1, NEGATIVES_AS_ZERO, RECIPROCAL_SCALE, (int64_t)2 << RECIPROCAL_SCALE, 0};
-    graph_node *reciprocal =
-        e->length > MEDIUM_LENGTH
-            ? raise_to(r, e->sum, inverse)
-            : follow_sum(r, e, (curve){reciprocal_of_sum, .relative = 1e-4}, RECIPROCAL_SCALE);
-    return exact_product(r, e->terms, reciprocal);
+    return exact_product(r, e->terms, inverse_of_sum(r, e));
+}
+
+double mask_size(const tacit_party *party) {
+    double weight_limit = ldexp(1, (int)(WORD_BITS - party->frac_bits - weight_scale(party)));
+    return party->frac_bits <= MOST_BITS_FOR_MASKS ? weight_limit / MASKS_IN_WEIGHT_LIMIT : 0;
+}
+
+/* A row's maximum tells whether all of it is masked, so this costs nothing for each score. */
+static graph_node *shares_under_mask(recorder *r, const exponentials *e) {
+    int64_t half_mask = (int64_t)ldexp(mask_size(r->party) / 2, (int)scale_of(e->maximum));
+    graph_node *open = above(r, e->maximum, -half_mask);
+    graph_node *finite = above(r, e->maximum, -3 * half_mask);
+    graph_node *shares = exact_product(r, e->terms, exact_product(r, open, inverse_of_sum(r, e)));
+    graph_node *even = constant(r, 1 / (double)e->length, scale_of(shares));
+    return sum_at(r, shares, exact_product(r, subtract(r, finite, open), even), scale_of(shares));
 }
 
 static graph_node *probabilities(recorder *r, graph_node *shares, int64_t scale) {
@@ -174,16 +193,21 @@ static graph_node *log_softmax_rule(recorder *r, graph_node *upstream, graph_nod
     return reshape(r, subtract(r, rows, spread), shape_of(sources[0]));
 }
 
-graph_node *scaled_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale) {
+static graph_node *any_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale,
+                               bool masked) {
     if (count_of(x) == 0 || !call_ok(r)) {
         return rescale(r, x, scale);
     }
     exponentials e = exponentiate(r, x, axis);
-    graph_node *shares = shares_of_sum(r, &e);
+    graph_node *shares = masked ? shares_under_mask(r, &e) : shares_of_sum(r, &e);
     graph_node *y = probabilities(r, shares, scale);
     bool too_coarse = wants_gradient(r, x) && scale < SLOPE_SCALE;
     graph_node *sources[] = {x, too_coarse ? probabilities(r, shares, GRADIENT_SCALE) : y};
     return with_gradient(r, reshape(r, y, shape_of(x)), softmax_rule, sources, 2);
+}
+
+graph_node *scaled_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale) {
+    return any_softmax(r, x, axis, scale, false);
 }
 
 graph_node *scaled_log_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale,
@@ -223,6 +247,13 @@ tacit_tensor tacit_softmax(tacit_tensor x, int axis) {
     graph_node *node = use(&r, x);
     return end_call(&r,
                     scaled_softmax(&r, node, use_softmax_axis(&r, node, axis), usual_scale(&r)));
+}
+
+tacit_tensor masked_softmax(tacit_tensor x, int axis) {
+    recorder r = begin_call("softmax", x.party);
+    graph_node *node = use(&r, x);
+    return end_call(&r,
+                    any_softmax(&r, node, use_softmax_axis(&r, node, axis), usual_scale(&r), true));
 }
 
 tacit_tensor tacit_log_softmax(tacit_tensor x, int axis) {

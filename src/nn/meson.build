@@ -1,5 +1,6 @@
 core_sources += files(
   'adaptive_pool.c',
+  'attention.c',
   'dropout.c',
   'embedding.c',
   'losses.c',

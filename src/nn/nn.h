@@ -15,4 +15,7 @@ tacit_tensor batch_norm_by_batch(tacit_tensor x, tacit_tensor weight, tacit_tens
  * 1 - share. */
 tacit_tensor moved_statistic(tacit_tensor running, tacit_tensor batch, double share);
 
+/* scale * matmul(queries, keys), for a positive scale. */
+tacit_tensor attention_scores(tacit_tensor queries, tacit_tensor keys, double scale);
+
 #endif

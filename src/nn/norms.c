@@ -1,4 +1,4 @@
-/* Batch, layer and group norm, which differ in what they standardise together. */
+/* Batch, layer, RMS and group norm, which differ in what they standardise together. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -78,6 +78,19 @@ tacit_tensor tacit_layer_norm(tacit_tensor x, int first_axis, tacit_tensor weigh
     axis_settings along = axes_as_one(&shape, first, shape.rank);
     graph_node *y = standardize_as(&r, input, TACIT_SHAPE(1, along.outer, along.length), eps).value;
     return end_call(&r, affine(&r, y, weight, bias, first, shape.rank));
+}
+
+tacit_tensor tacit_rms_norm(tacit_tensor x, int first_axis, tacit_tensor weight, double eps) {
+    recorder r = begin_call("rms_norm", x.party);
+    graph_node *y = as_real(&r, use_input(&r, x, 0, eps));
+    tacit_shape shape = shape_of(y);
+    int64_t first = use_axis(&r, first_axis, shape.rank);
+    axis_settings along = axes_as_one(&shape, first, shape.rank);
+    if (count_of(y) > 0) {
+        y = over_root_mean_square(&r, reshape(&r, y, TACIT_SHAPE(1, along.outer, along.length)),
+                                  eps);
+    }
+    return end_call(&r, affine(&r, reshape(&r, y, shape), weight, TACIT_NONE, first, shape.rank));
 }
 
 tacit_tensor tacit_group_norm(tacit_tensor x, int64_t groups, tacit_tensor weight,

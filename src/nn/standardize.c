@@ -74,21 +74,47 @@ static graph_node *inverse_spread(recorder *r, graph_node *squares, double multi
 
 /* (u - mean(u) - y mean(u y)) / spread. Rounding a mean shifts its whole group alike, which sums
  * over the group then multiply, so the means have more bits and the result is rounded once. */
-static graph_node *standardize_rule(recorder *r, graph_node *upstream, graph_node *const *sources,
-                                    int32_t index) {
-    (void)index;
+static graph_node *norm_gradient(recorder *r, graph_node *upstream, graph_node *const *sources,
+                                 bool centred) {
     graph_node *y = sources[1];
     graph_node *gain = rescale(r, sources[2], GRADIENT_SPREAD_SCALE);
     graph_node *u = rescale(r, upstream, GRADIENT_SCALE);
     int64_t extra = min_i64(bits_for(group_size(y)) / 2, SUM_GUARD_BITS);
     int64_t fine = min_i64(GRADIENT_SCALE + extra, WIDEST_GRADIENT_SCALE - y->spec.scale);
-    graph_node *level = group_mean(r, u, fine);
     graph_node *tilt = group_mean(r, multiply_at_scale(r, u, y, GRADIENT_SCALE), fine);
     tilt = multiply_at_scale(r, tilt, gain, fine);
-    graph_node *correction = fine_sum(r, multiply_at_scale(r, level, gain, GRADIENT_SCALE),
-                                      multiply_at_scale(r, y, tilt, GRADIENT_SCALE));
+    graph_node *correction = multiply_at_scale(r, y, tilt, GRADIENT_SCALE);
+    if (centred) {
+        graph_node *level = multiply_at_scale(r, group_mean(r, u, fine), gain, GRADIENT_SCALE);
+        correction = fine_sum(r, level, correction);
+    }
     graph_node *direct = multiply_at_scale(r, u, gain, GRADIENT_SCALE);
     return rescale(r, fine_difference(r, direct, correction), GRADIENT_SCALE);
+}
+
+static graph_node *standardize_rule(recorder *r, graph_node *upstream, graph_node *const *sources,
+                                    int32_t index) {
+    (void)index;
+    return norm_gradient(r, upstream, sources, true);
+}
+
+static graph_node *root_mean_square_rule(recorder *r, graph_node *upstream,
+                                         graph_node *const *sources, int32_t index) {
+    (void)index;
+    return norm_gradient(r, upstream, sources, false);
+}
+
+graph_node *over_root_mean_square(recorder *r, graph_node *x, double eps) {
+    if (!call_ok(r)) {
+        return placeholder();
+    }
+    int64_t scale = r->party->frac_bits;
+    graph_node *values = rescale(r, detach(r, x), scale);
+    double multiple = 1;
+    graph_node *squares = variance_multiple(r, values, &multiple);
+    graph_node *gain = inverse_spread(r, squares, multiple, eps);
+    graph_node *y = rescale(r, multiply_at_scale(r, values, gain, scale), scale);
+    return with_gradient(r, y, root_mean_square_rule, (graph_node *[]){x, y, gain}, 3);
 }
 
 standardized standardize(recorder *r, graph_node *x, double eps) {

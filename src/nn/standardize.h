@@ -11,5 +11,7 @@ typedef struct {
 
 /* x is [outer, groups, inner] and not empty. Each group is standardised by its own elements. */
 standardized standardize(recorder *r, graph_node *x, double eps);
+/* The same for x / sqrt(mean(x^2) + eps). */
+graph_node *over_root_mean_square(recorder *r, graph_node *x, double eps);
 
 #endif

@@ -92,30 +92,68 @@ static bool read_constants(tacit_model *model) {
     return total <= MOST_VALUES || malformed(model, "a set of weights");
 }
 
-/* Numbers the nodes' outputs, and checks that each node reads only what comes before it. */
+/* Checks that the node reads only what comes before it. */
+static bool read_step(const tacit_model *model, const onnx_operator *op, const Arch__Node *node,
+                      model_step *step) {
+    if (!op || !op->record) {
+        return node_fail(party_error(model->party), node, TACIT_UNSUPPORTED,
+                         "this version of Tacit does not have that operator");
+    }
+    if (!operator_check(op, node, model->described->opset, true, party_error(model->party))) {
+        return false;
+    }
+    for (size_t j = 0; j < node->n_inputs; j++) {
+        if (node->inputs[j] < -1 || node->inputs[j] >= (int64_t)step->first_output) {
+            return malformed(model, "a node");
+        }
+    }
+    step->op = op;
+    step->node = node;
+    return true;
+}
+
 static bool read_steps(tacit_model *model) {
     const Arch__Model *described = model->described;
     model->steps = ARENA_NEW(&model->memory, model_step, described->n_nodes);
     model->value_count = described->n_inputs + described->n_constants;
-    for (size_t i = 0; model->steps && i < described->n_nodes; i++) {
+    bool ok = model->steps != NULL;
+    for (size_t i = 0; ok && i < described->n_nodes; i++) {
         const Arch__Node *node = described->nodes[i];
-        const onnx_operator *op = operator_named(node->op_type);
-        if (!op || !op->record) {
-            return node_fail(party_error(model->party), node, TACIT_UNSUPPORTED,
-                             "this version of Tacit does not have that operator");
-        }
-        if (!operator_check(op, node, described->opset, true, party_error(model->party))) {
-            return false;
-        }
-        for (size_t j = 0; j < node->n_inputs; j++) {
-            if (node->inputs[j] < -1 || node->inputs[j] >= (int64_t)model->value_count) {
-                return malformed(model, "a node");
-            }
-        }
-        model->steps[i] = (model_step){.op = op, .node = node, .first_output = model->value_count};
+        model->steps[i].first_output = model->value_count;
+        ok = read_step(model, operator_named(node->op_type), node, &model->steps[i]);
         model->value_count += node->output_count;
     }
-    return model->steps != NULL;
+    for (size_t i = 0; ok && i < described->n_shortcuts; i++) {
+        const Arch__Node *instead = described->shortcuts[i]->instead;
+        size_t last = described->shortcuts[i]->last_node;
+        ok = last < described->n_nodes &&
+                     instead->output_count == described->nodes[last]->output_count
+                 ? read_step(model, shortcut_named(instead->op_type), instead, &model->steps[last])
+                 : malformed(model, "a pattern");
+    }
+    return ok;
+}
+
+static bool find_needed_steps(tacit_model *model) {
+    const Arch__Model *described = model->described;
+    bool *needed = ARENA_NEW(&model->memory, bool, model->value_count);
+    if (!needed) {
+        return false;
+    }
+    for (size_t i = 0; i < described->n_outputs; i++) {
+        needed[described->outputs[i]->value] = true;
+    }
+    for (model_step *step = model->steps + described->n_nodes; step-- > model->steps;) {
+        for (size_t i = 0; i < step->node->output_count; i++) {
+            step->needed |= needed[step->first_output + i];
+        }
+        for (size_t i = 0; step->needed && i < step->node->n_inputs; i++) {
+            if (step->node->inputs[i] >= 0) {
+                needed[step->node->inputs[i]] = true;
+            }
+        }
+    }
+    return true;
 }
 
 static bool find_constant_steps(tacit_model *model) {
@@ -135,7 +173,7 @@ static bool find_constant_steps(tacit_model *model) {
             step->constant &= inputs[i] < 0 || constant[inputs[i]];
         }
         memset(constant + step->first_output, step->constant, step->node->output_count);
-        for (size_t i = 0; !step->constant && i < step->node->n_inputs; i++) {
+        for (size_t i = 0; step->needed && !step->constant && i < step->node->n_inputs; i++) {
             if (inputs[i] >= 0) {
                 model->kept[inputs[i]] = constant[inputs[i]];
             }
@@ -167,7 +205,7 @@ bool architecture_read(tacit_model *model, const void *bytes, size_t size) {
     model->outputs = read_ports(model, described->outputs, described->n_outputs);
     model->parameters = ARENA_NEW(&model->memory, size_t, described->n_constants);
     return model->values && model->parameters && model->inputs && model->outputs &&
-           read_constants(model) && find_constant_steps(model);
+           read_constants(model) && find_needed_steps(model) && find_constant_steps(model);
 }
 
 port_text model_port_shape_text(const model_port *port) {

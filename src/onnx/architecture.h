@@ -7,8 +7,9 @@
 
 typedef struct {
     const onnx_operator *op;
-    const Arch__Node *node;
+    const Arch__Node *node; /* the announced one, or its shortcut */
     size_t first_output;
+    bool needed;   /* false within a pattern that has a shortcut */
     bool constant; /* it depends on nothing that changes, so it is recorded once, at load */
 } model_step;
 

@@ -28,6 +28,19 @@ bool call_return_as(call *c, tacit_tensor x, onnx_type type) {
     return operand_from_tensor(c, &c->outputs[0], x);
 }
 
+bool call_along_axis(call *c, tacit_tensor (*function)(tacit_tensor x, int axis)) {
+    tacit_shape shape = call_input(c, 0).shape;
+    bool merged = c->opset < 13;
+    int axis = 0;
+    if (!call_require_reals(c) ||
+        !call_axis(c, node_integer(c->node, "axis", merged ? 1 : -1), shape.rank, &axis)) {
+        return false;
+    }
+    tacit_tensor x = call_tensor(c, 0);
+    return call_return(c, function(merged ? tacit_flatten(x, axis) : x, axis)) &&
+           operand_reshape(c, c->outputs, shape);
+}
+
 bool call_require_alike(const call *c, size_t first, size_t end) {
     onnx_type type = call_input(c, first).type;
     for (size_t i = first + 1; i < end; i++) {

@@ -41,6 +41,9 @@ tacit_tensor call_tensor(const call *c, size_t index);
 bool call_return(call *c, tacit_tensor x);
 bool call_return_as(call *c, tacit_tensor x, onnx_type type);
 
+/* Records a softmax or its like. Before opset 13, all the axes from `axis` on count as one. */
+bool call_along_axis(call *c, tacit_tensor (*function)(tacit_tensor x, int axis));
+
 /* Checks that the inputs from `first` up to `end`, where given, are all reals, all integers or all
  * booleans. */
 bool call_require_alike(const call *c, size_t first, size_t end);

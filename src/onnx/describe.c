@@ -75,6 +75,7 @@ static bool add_weight(describer *work, graph_value *value, const char *reader, 
     }
     weight_claim(value->weight);
     work->result->summary.secret_values += count;
+    work->result->summary.has_masks |= value->is_mask;
     constant->has_wide = constant->wide = value->weight->wide;
     constant->has_role = changes;
     constant->role = value->role;
@@ -139,10 +140,27 @@ static void withhold_attributes(const model_graph *graph, graph_node *node) {
     described->n_attributes = kept;
 }
 
+static bool describe_shortcut(model_graph *graph, const graph_node *node) {
+    Arch__Model *described = &graph->described;
+    Arch__Shortcut *shortcut = ARENA_NEW(graph->memory, Arch__Shortcut, 1);
+    if (!shortcut) {
+        return false;
+    }
+    arch__shortcut__init(shortcut);
+    shortcut->last_node = (uint32_t)described->n_nodes;
+    shortcut->instead = node->shortcut;
+    for (size_t i = 0; i < node->shortcut->n_inputs; i++) {
+        node->shortcut->inputs[i] = node->shortcut_inputs[i]->number;
+    }
+    described->shortcuts[described->n_shortcuts++] = shortcut;
+    return true;
+}
+
 static bool number_the_rest(model_graph *graph) {
     Arch__Model *described = &graph->described;
     described->nodes = ARENA_NEW(graph->memory, Arch__Node *, graph->node_count);
-    if (!described->nodes) {
+    described->shortcuts = ARENA_NEW(graph->memory, Arch__Shortcut *, graph->node_count);
+    if (!described->nodes || !described->shortcuts) {
         return false;
     }
     for (size_t i = 0; i < described->n_inputs; i++) {
@@ -162,6 +180,9 @@ static bool number_the_rest(model_graph *graph) {
             node->outputs[i]->number = next++;
         }
         withhold_attributes(graph, node);
+        if (node->shortcut && !describe_shortcut(graph, node)) {
+            return false;
+        }
         described->nodes[described->n_nodes++] = &node->described;
     }
     for (size_t i = 0; i < described->n_outputs; i++) {

@@ -19,7 +19,7 @@ bool model_record_steps(const tacit_model *model, bool constant, operand *values
     bool ok = true;
     for (size_t i = 0; ok && i < model->described->n_nodes; i++) {
         const model_step *step = &model->steps[i];
-        if (step->constant != constant) {
+        if (step->constant != constant || !step->needed) {
             continue;
         }
         call c = {.party = model->party,

@@ -21,6 +21,9 @@ typedef struct graph_value {
     int32_t number;               /* in the architecture, otherwise; or -1 */
     bool knowable;                /* it comes from stored tensors and shapes alone */
     bool behind_layer;            /* a convolution or a matrix product comes before it */
+    bool size_matters;            /* a mask in it could reach something other than a softmax */
+    bool is_term;                 /* a mask in it would be used other than as a factor */
+    bool is_mask;                 /* it may hold numbers that stand for huge ones */
 
     /* For a trainable model. */
     bool is_initializer;
@@ -42,6 +45,9 @@ struct graph_node {
     bool removed;
     bool leaves_file;          /* the saved model does not have it */
     const char *public_reason; /* NULL unless it is shape arithmetic */
+    unsigned pattern_inputs;   /* a bit for each that is a public scalar of a recognised pattern */
+    Arch__Node *shortcut;      /* if it ends such a pattern */
+    graph_value *shortcut_inputs[2];
 };
 
 typedef struct model_graph {
@@ -69,8 +75,9 @@ graph_value *graph_find(const model_graph *graph, const char *name);
 graph_value *graph_new_stored(model_graph *graph, stored_tensor *tensor);
 
 /* Removes the nodes that no output needs, finds the stored tensors that must be public, and folds
- * the rest or gives them their roles in training. Every choice depends on structure alone. */
-bool graph_settle(model_graph *graph);
+ * the rest or gives them their roles in training. Every choice depends on structure alone, but for
+ * the constants of patterns.h. */
+bool graph_settle(model_graph *graph, const tacit_party *party);
 /* Whether a settled node needs the values of an input in the clear. */
 bool graph_reads_in_clear(const graph_node *node, size_t input);
 

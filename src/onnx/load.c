@@ -79,7 +79,8 @@ static void load_as_owner(tacit_model *model, const char *path, int owner) {
     model_description description = {0};
     if (file_open(file, path, party_error(model->party))) {
         model->memory.allowance = arena_allowance_for(file->total_bytes);
-        model->has_summary = graph_read(&graph, file, model->trainable) && graph_settle(&graph) &&
+        model->has_summary = graph_read(&graph, file, model->trainable) &&
+                             graph_settle(&graph, model->party) &&
                              graph_describe(&graph, &model->memory, &description);
         model->summary = description.summary;
     }

@@ -84,6 +84,7 @@ typedef struct {
     int64_t opset;
     const model_operator_count *operators; /* as in the file, before folding; sorted by name */
     size_t operator_count;
+    bool has_masks;         /* huge stored values mask a softmax */
     uint64_t secret_values; /* how many numbers enter the computation as secret weights */
     const model_public_tensor *public_tensors;
     size_t public_tensor_count;

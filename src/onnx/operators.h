@@ -65,15 +65,17 @@ static inline bool reads_values(const onnx_operator *op, size_t input) {
 }
 
 /* The files in ops/ each hold a part of the table, which ends at a row with no name. */
-extern const onnx_operator activation_operators[], arithmetic_operators[], cast_operators[],
-    constant_operators[], function_operators[], indexing_operators[], layout_operators[],
-    linear_operators[], logic_operators[], mode_operators[], normalization_operators[],
-    picking_operators[], reduction_operators[], sequence_operators[], shape_operators[],
-    window_operators[];
+extern const onnx_operator activation_operators[], arithmetic_operators[], attention_operators[],
+    cast_operators[], constant_operators[], function_operators[], indexing_operators[],
+    layout_operators[], linear_operators[], logic_operators[], mode_operators[],
+    normalization_operators[], picking_operators[], reduction_operators[], sequence_operators[],
+    shape_operators[], window_operators[];
 
 /* NULL past the end. */
 const onnx_operator *operator_at(size_t index);
 const onnx_operator *operator_named(const char *name);
+/* The same, or one that only a recognised pattern stands for. */
+const onnx_operator *shortcut_named(const char *name);
 const attribute_rule *operator_attribute(const onnx_operator *op, const char *name, int64_t opset);
 
 /* Checks a node's attributes, and how many inputs and outputs it has, against the table. */

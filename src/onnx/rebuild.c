@@ -163,7 +163,7 @@ static bool restore_fill(const rebuilder *work, const Arch__Node *given, File__N
 }
 
 static bool rebuild_node(const rebuilder *work, const model_step *step) {
-    const Arch__Node *given = step->node;
+    const Arch__Node *given = work->described->nodes[step - work->model->steps];
     File__Node *node = compose_node(work->file, given->op_type, given->n_inputs,
                                     given->output_count, given->n_attributes + 1);
     if (!node) {

@@ -1,5 +1,5 @@
 /* Decides which stored tensors become public. Everything else stays secret. */
-#include "src/onnx/training.h"
+#include "src/onnx/patterns.h"
 
 static const char *role_of(const graph_node *node, size_t input) {
     if (node->op->public_if_knowable && !node->inputs[input]->knowable) {
@@ -9,7 +9,9 @@ static const char *role_of(const graph_node *node, size_t input) {
 }
 
 bool graph_reads_in_clear(const graph_node *node, size_t input) {
-    return role_of(node, input) || (node->public_reason && reads_values(node->op, input));
+    bool in_pattern = input < MOST_FIXED_INPUTS && node->pattern_inputs >> input & 1;
+    return in_pattern || role_of(node, input) ||
+           (node->public_reason && reads_values(node->op, input));
 }
 
 static bool require_public(model_graph *graph, const graph_node *node, size_t input) {
@@ -57,7 +59,7 @@ static bool trace_node(model_graph *graph, graph_node *node) {
     return true;
 }
 
-bool graph_settle(model_graph *graph) {
+bool graph_settle(model_graph *graph, const tacit_party *party) {
     for (size_t i = 0; i < graph->described.n_outputs; i++) {
         graph->outputs[i]->readers++;
     }
@@ -66,12 +68,13 @@ bool graph_settle(model_graph *graph) {
             return false;
         }
     }
-    if (graph->trainable) {
-        return graph_assign_roles(graph);
+    if ((graph->trainable && !graph_assign_roles(graph)) || !graph_find_patterns(graph) ||
+        !graph_find_masks(graph, party)) {
+        return false;
     }
-    for (size_t i = 0; i < graph->node_count; i++) {
+    for (size_t i = 0; !graph->trainable && i < graph->node_count; i++) {
         graph_node *node = &graph->nodes[i];
-        if (!node->removed && !node->public_reason && node->op->fold &&
+        if (!node->removed && !node->public_reason && !node->pattern_inputs && node->op->fold &&
             !node->op->fold(graph, node)) {
             return false;
         }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/math/masks.h"
 #include "src/tensor/runtime.h"
 
 enum { CHUNK_VALUES = 1 << 16 };
@@ -146,6 +147,11 @@ static bool read_source(const maker *work, size_t first, size_t count, number *c
     return true;
 }
 
+static double shrunk_if_huge(double value, double size) {
+    bool huge = fabs(value) >= MASKS_IN_WEIGHT_LIMIT * size;
+    return huge ? copysign(isinf(value) ? 2 * size : size, value) : value;
+}
+
 /* Floats, doubles, int64s or bools, as the weight's type is held. */
 static void *make_values(maker *work, arena *scratch) {
     const weight_recipe *recipe = work->recipe;
@@ -167,6 +173,7 @@ static void *make_values(maker *work, arena *scratch) {
         }
         for (size_t i = 0; i < count; i++) {
             double stored = held == TACIT_REAL ? chunk[i].real : (double)chunk[i].integer;
+            stored = recipe->mask_size > 0 ? shrunk_if_huge(stored, recipe->mask_size) : stored;
             double value = apply_formula(work, first + i, stored * recipe->factor);
             if (!check_value(work, first + i, stored, value)) {
                 return NULL;

@@ -39,8 +39,9 @@ typedef struct {
     double factor;
     const batch_norm *norm;
     channel_layout channels;
-    bool wide; /* it enters as an input does, with fewer fraction bits and more range */
-    int digit; /* from 1, or 0 for the whole value */
+    double mask_size; /* not 0: huge values become this, and -inf twice this */
+    bool wide;        /* it enters as an input does, with fewer fraction bits and more range */
+    int digit;        /* from 1, or 0 for the whole value */
 } weight_recipe;
 
 weight_recipe weight_as_stored(stored_tensor *source);

@@ -1,4 +1,4 @@
-"""Writes tests/onnx/fixtures. Needs torch, onnx, onnxscript and onnxruntime; CI does not run it.
+"""Writes tests/onnx/fixtures. Needs torch, transformers, onnxscript and onnxruntime.
 
 runs/NAME.onnx must give the outputs in runs/NAME.values, which are ONNX Runtime's. That file is a
 model whose initializers are the inputs and then the outputs. refused/ holds models that must be
@@ -10,20 +10,24 @@ import shutil
 
 import fixture_functions
 import fixture_graphs
+import fixture_patterns
 import fixture_refusals
 import fixture_torch
 import fixture_training
+import fixture_transformers
 from fixture_builder import FIXTURES
 
 if __name__ == "__main__":
     shutil.rmtree(FIXTURES, ignore_errors=True)
-    for folder in ("runs", "refused", "secrecy", "training"):
+    for folder in ("runs", "refused", "secrecy", "training", "patterns"):
         (FIXTURES / folder).mkdir(parents=True)
     fixture_graphs.write_all()
     fixture_refusals.write_all()
     fixture_torch.write_all()
     fixture_functions.write_all()
     fixture_training.write_all()
+    fixture_patterns.write_all()
+    fixture_transformers.write_all()
     for path in FIXTURES.glob("*/*"):
         for trace in (b".py", b"site-packages", bytes(FIXTURES)):
             assert trace not in path.read_bytes(), f"{path} holds {trace}"

@@ -9,6 +9,7 @@ suites += {
       'test_fixtures.c',
       'test_gradients.c',
       'test_memory.c',
+      'test_patterns.c',
       'test_refusals.c',
       'test_saving.c',
       'test_secrecy.c',

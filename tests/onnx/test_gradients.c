@@ -183,6 +183,10 @@ Test(gradients, residual_block_with_batch_norm) {
     check("residual_opset_11", SIMULATED(2));
 }
 
+Test(gradients, a_transformer_language_model) {
+    check("language_model", 2);
+}
+
 Test(gradients, tied_weights_stay_tied_and_merged_ones_are_parted) {
     check("mixed_legacy", 2);
     check("mixed_unoptimized", SIMULATED(2));

@@ -51,26 +51,12 @@ static bool record_pow(call *c) {
            operand_reshape(c, c->outputs, shape);
 }
 
-/* Before opset 13, all the axes from `axis` on count as one. */
-static bool record_along_axis(call *c, tacit_tensor (*function)(tacit_tensor x, int axis)) {
-    tacit_shape shape = call_input(c, 0).shape;
-    bool merged = c->opset < 13;
-    int axis = 0;
-    if (!call_require_reals(c) ||
-        !call_axis(c, node_integer(c->node, "axis", merged ? 1 : -1), shape.rank, &axis)) {
-        return false;
-    }
-    tacit_tensor x = call_tensor(c, 0);
-    return call_return(c, function(merged ? tacit_flatten(x, axis) : x, axis)) &&
-           operand_reshape(c, c->outputs, shape);
-}
-
 static bool record_softmax(call *c) {
-    return record_along_axis(c, tacit_softmax);
+    return call_along_axis(c, tacit_softmax);
 }
 
 static bool record_log_softmax(call *c) {
-    return record_along_axis(c, tacit_log_softmax);
+    return call_along_axis(c, tacit_log_softmax);
 }
 
 /* For scores of [batch, classes, ...]: each class's weight where it is the target, and else 0. */

@@ -10,7 +10,7 @@ static double epsilon_of(const call *c) {
     return node_real(c->node, "epsilon", 1e-5F);
 }
 
-static bool record_layer_norm(call *c) {
+static bool record_trailing_norm(call *c, bool centred) {
     tacit_shape shape = call_input(c, 0).shape;
     int axis = 0;
     if (!call_require_reals(c) ||
@@ -18,12 +18,21 @@ static bool record_layer_norm(call *c) {
         return false;
     }
     /* ONNX lets the scale and the bias broadcast in any way, which PyTorch does not. */
-    tacit_tensor y =
-        tacit_layer_norm(call_tensor(c, 0), axis, TACIT_NONE, TACIT_NONE, epsilon_of(c));
+    tacit_tensor x = call_tensor(c, 0);
+    tacit_tensor y = centred ? tacit_layer_norm(x, axis, TACIT_NONE, TACIT_NONE, epsilon_of(c))
+                             : tacit_rms_norm(x, axis, TACIT_NONE, epsilon_of(c));
     y = tacit_mul(y, call_tensor(c, 1));
     return call_return(c, call_has_input(c, 2) ? tacit_add(y, call_tensor(c, 2)) : y) &&
            (shape_equal(&c->outputs[0].shape, &shape) ||
             CALL_INVALID(c, "its scale or bias is larger than its input"));
+}
+
+static bool record_layer_norm(call *c) {
+    return record_trailing_norm(c, true);
+}
+
+static bool record_rms_norm(call *c) {
+    return record_trailing_norm(c, false);
 }
 
 static bool return_group_norm(call *c, int64_t groups, bool per_group) {
@@ -67,5 +76,10 @@ const onnx_operator normalization_operators[] = {
                     {"epsilon", .kind = ATTRIBUTE_FLOAT},
                     {"stash_type", .kind = ATTRIBUTE_INT}},
      .record = record_layer_norm},
+    {"RMSNormalization", 2, 2,
+     .attributes = {{"axis", .kind = ATTRIBUTE_INT},
+                    {"epsilon", .kind = ATTRIBUTE_FLOAT},
+                    {"stash_type", .kind = ATTRIBUTE_INT}},
+     .record = record_rms_norm},
     {0},
 };

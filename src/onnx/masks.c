@@ -1,0 +1,126 @@
+/* Exporters mask a softmax with numbers such as -inf and -3.4e38, which fixed point cannot hold.
+ * Smaller ones do as well, provided that nothing else ever sees their size. */
+#include <math.h>
+
+#include "src/math/masks.h"
+#include "src/onnx/patterns.h"
+
+enum { CHUNK_VALUES = 1024 };
+
+static bool is_any_of(const graph_node *node, const char *const *types) {
+    while (*types && !node_is(node, *types)) {
+        types++;
+    }
+    return *types != NULL;
+}
+
+static bool casts_to_boolean(const graph_node *node) {
+    return node_is(node, "Cast") && node_integer(&node->described, "to", 0) == ONNX_BOOL;
+}
+
+/* Whether a mask in this input is still one in the result. */
+static bool passes_mask(const graph_node *node, size_t input) {
+    static const char *const from_any[] = {"Add",   "Concat", "ConstantOfShape", "Max", "Min",
+                                           "Where", NULL};
+    static const char *const from_first[] = {"Gather", "Sub", "Tile", "Trilu", NULL};
+    if (node_is(node, "Mul")) {
+        return !node->inputs[1 - input]->behind_layer && !node->inputs[input]->behind_layer;
+    }
+    bool rearranges = node->op->rearranges && (!node_is(node, "Cast") || casts_to_real(node));
+    return is_any_of(node, from_any) || (input == 0 && (rearranges || is_any_of(node, from_first)));
+}
+
+static bool ends_mask(const graph_node *node, size_t input) {
+    return !reads_values(node->op, input) || node_is(node, "Softmax") || node_is(node, "Equal") ||
+           casts_to_boolean(node) || (node_is(node, "Attention") && input == 3);
+}
+
+static void find_exposed(model_graph *graph) {
+    for (size_t i = 0; i < graph->described.n_outputs; i++) {
+        graph->outputs[i]->size_matters = true;
+    }
+    for (graph_node *node = graph->nodes + graph->node_count; node-- > graph->nodes;) {
+        bool exposed = false;
+        for (size_t i = 0; i < node->described.output_count; i++) {
+            exposed |= node->outputs[i]->size_matters;
+        }
+        for (size_t i = 0; !node->removed && i < node->described.n_inputs; i++) {
+            graph_value *value = node->inputs[i];
+            if (value && !ends_mask(node, i)) {
+                value->size_matters |=
+                    exposed || !passes_mask(node, i) || graph_reads_in_clear(node, i);
+                value->is_term |= !node_is(node, "Mul");
+            }
+        }
+    }
+}
+
+/* A large positive number is a mask only as a factor, as in (mask - 1) * 1e9. */
+static bool holds_mask(model_graph *graph, const graph_value *value, double limit) {
+    const stored_tensor *tensor = value->weight->source;
+    bool found = false;
+    for (size_t first = 0; first < tensor->count; first += CHUNK_VALUES) {
+        number chunk[CHUNK_VALUES];
+        size_t count = tensor->count - first < CHUNK_VALUES ? tensor->count - first : CHUNK_VALUES;
+        if (!stored_read(graph->file, tensor, first, count, chunk)) {
+            return false;
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (chunk[i].real >= limit && (value->is_term || isinf(chunk[i].real))) {
+                return false;
+            }
+            found |= fabs(chunk[i].real) >= limit;
+        }
+        explicit_bzero(chunk, sizeof chunk);
+    }
+    return found;
+}
+
+static bool mark_if_mask(model_graph *graph, graph_value *value, double size) {
+    if (!value->weight || value->size_matters || value->is_mask ||
+        !type_is_real(value->weight->type) ||
+        !holds_mask(graph, value, MASKS_IN_WEIGHT_LIMIT * size)) {
+        return !error_failed(graph->error);
+    }
+    weight_recipe *recipe = ARENA_NEW(graph->memory, weight_recipe, 1);
+    if (recipe) {
+        *recipe = *value->weight;
+        recipe->mask_size = size;
+        value->weight = recipe;
+        value->is_mask = true;
+    }
+    return recipe != NULL;
+}
+
+static bool mask_softmax(model_graph *graph, graph_node *node) {
+    const Arch__Attribute *axis = node_attribute(&node->described, "axis");
+    Arch__Node *shortcut = shortcut_add(graph, node, "MaskedSoftmax", node->inputs[0], NULL);
+    if (shortcut && axis) {
+        shortcut->attributes[shortcut->n_attributes++] = (Arch__Attribute *)axis;
+    }
+    return shortcut != NULL;
+}
+
+static bool follow_masks(model_graph *graph, graph_node *node, double size) {
+    for (size_t i = 0; i < node->described.n_inputs; i++) {
+        graph_value *value = node->inputs[i];
+        if (value && !mark_if_mask(graph, value, size)) {
+            return false;
+        }
+        if (value && value->is_mask && node_is(node, "Softmax")) {
+            return mask_softmax(graph, node);
+        }
+        node->outputs[0]->is_mask |= value && value->is_mask && !ends_mask(node, i);
+    }
+    return true;
+}
+
+bool graph_find_masks(model_graph *graph, const tacit_party *party) {
+    double size = mask_size(party);
+    find_exposed(graph);
+    bool ok = true;
+    for (size_t i = 0; ok && size > 0 && i < graph->node_count; i++) {
+        ok = graph->nodes[i].removed || follow_masks(graph, &graph->nodes[i], size);
+    }
+    return ok;
+}

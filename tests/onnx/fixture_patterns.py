@@ -1,0 +1,113 @@
+"""Transformers' patterns and masks, as people write them. test_patterns.c knows what each holds."""
+
+import numpy as np
+from fixture_builder import Graph
+
+f32 = np.float32
+LOWEST = np.finfo(f32).min
+
+
+def activations():
+    g = Graph("pattern_activations", 15)
+    x = g.input(value=g.random(3, 8, low=-5, high=5).round(2))
+
+    def n(op, *inputs):
+        return g.node(op, *(f32(x) if isinstance(x, (int, float)) else x for x in inputs))
+
+    def cast(number):
+        return g.node("CastLike", np.float64(number), x)
+
+    gate = n("Add", n("Erf", n("Div", x, 1.41421356)), 1)
+    g.output(n("Mul", n("Mul", x, gate), 0.5), n("Mul", n("Mul", 0.5, x), gate))
+    g.output(
+        n("Mul", x, n("Mul", n("Add", cast(1), n("Erf", n("Mul", x, cast(0.7071)))), cast(0.5)))
+    )
+    cubic = n("Mul", n("Add", x, n("Mul", n("Pow", x, 3), 0.044715)), 0.79788456)
+    fast = n("Mul", n("Mul", x, 0.7978845608), n("Add", 1, n("Mul", n("Mul", 0.044715, x), x)))
+    g.output(*(n("Mul", n("Mul", x, 0.5), n("Add", n("Tanh", y), 1)) for y in (cubic, fast)))
+    g.output(n("Mul", n("Sigmoid", x), x))
+    g.save_run()
+
+    g = Graph("pattern_lookalikes", 13)
+    x, y = g.input(3, 8), g.input(3, 8)
+    for argument, offset, half in ((1.5, 1, 0.5), (2**0.5, 2, 0.5), (2**0.5, 1, 0.51)):
+        g.output(n("Mul", n("Mul", x, n("Add", n("Erf", n("Div", x, argument)), offset)), half))
+    g.output(n("Mul", n("Sigmoid", y), x))
+    squares = g.node("ReduceMean", n("Mul", x, y), axes=[0])
+    g.output(n("Div", x, n("Sqrt", n("Add", n("Abs", squares), 0.5))))
+    squares = g.node("ReduceMean", n("Mul", x, x), axes=[0], keepdims=0)
+    g.output(n("Div", x, n("Sqrt", n("Add", squares, 0.5))))
+    g.save_run()
+
+
+def norms():
+    g = Graph("pattern_norms", 18)
+    x = g.input(2, 4, 6)
+
+    def padded(values, axes):
+        return g.node("Add", g.node("ReduceMean", g.node("Pow", values, f32(2)), axes), f32(1e-5))
+
+    for mean_axes, axes in (([-1], [-1]), ([1], [1]), ([0, 2], [0, 2]), ([1], [2])):
+        centred = g.node("Sub", x, g.node("ReduceMean", x, mean_axes))
+        g.result("Div", centred, g.node("Sqrt", padded(centred, axes)))
+    root = g.node("Sqrt", padded(x, [-1]))
+    g.result("Mul", x, g.node("Reciprocal", root))
+    g.result("Mul", g.node("Div", f32(1), root), x)
+    g.result("Mul", x, g.node("Pow", padded(x, [-2, -1]), f32(-0.5)))
+    g.save_run()
+
+
+def masks():
+    g = Graph("pattern_masks", 18)
+    q, k = g.input(4, 3, 4), g.input(4, 4, 3)
+    kept = g.input(value=np.int64([[[1, 1, 1]], [[1, 0, 1]], [[0, 0, 1]], [[0, 0, 0]]]))
+    real, boolean = g.node("Cast", kept, to=1), g.node("Cast", kept, to=9)
+    halved = g.node("Div", g.node("MatMul", q, k), f32(2))
+    rooted = g.node("MatMul", g.node("Mul", q, f32(0.3**0.5)), g.node("Mul", k, f32(0.3**0.5)))
+    inverted = g.node("Mul", g.node("Sub", f32(1), real), LOWEST)
+    g.result("Softmax", g.node("Add", halved, inverted))
+    g.result("Softmax", g.node("Where", boolean, rooted, f32(-1e9)), axis=2)
+    g.result(
+        "Softmax", g.node("Add", g.node("Mul", g.node("Sub", real, f32(1)), f32(1e30)), rooted)
+    )
+    causal = np.triu(np.full((3, 3), -np.inf, f32), 1) + g.random(3, 3)
+    g.result("Softmax", g.node("Add", halved, causal))
+    weights = g.node(
+        "Softmax", g.node("Add", halved, g.node("Where", boolean, f32(0), f32(-np.inf)))
+    )
+    g.result("Where", g.node("IsNaN", weights), f32(0), weights)
+    g.save_run()
+
+    for name, reader in (("mask_as_output", "Neg"), ("mask_of_log_softmax", "LogSoftmax")):
+        g = Graph(name)
+        masked = g.node("Add", g.input(2), f32([0, LOWEST]))
+        g.result("Softmax", masked)
+        g.result(reader, masked)
+        g.save("patterns")
+    g = Graph("mask_that_is_positive")
+    g.result("Softmax", g.node("Add", g.input(2), f32([0, 1e30])))
+    g.save("patterns")
+
+
+def whole_operators():
+    g = Graph("attention", 23)
+    q, k, v = g.input(2, 4, 3, 4), g.input(2, 2, 3, 4), g.input(2, 2, 3, 2)
+    flat = g.input(2, 3, 8)
+    allowed = g.input(value=np.bool_([[1, 0, 1], [1, 1, 0], [0, 0, 1]]))
+    g.result("Attention", q, k, v, allowed, scale=0.3)
+    g.result("Attention", flat, flat, flat, q_num_heads=2, kv_num_heads=2, is_causal=1, softcap=2.0)
+    pasts = g.random(2, 2, 2, 4), g.random(2, 2, 2, 2)
+    g.output(*g.node("Attention", q, k, v, g.random(3, 5), *pasts, outputs=3))
+    g.result("RMSNormalization", flat, g.random(3, 8), axis=1)
+    places = g.input(value=np.int64([[0, 1, 2], [4, 3, 3]]))
+    g.result("RotaryEmbedding", q, g.random(5, 2), g.random(5, 2), places)
+    partly = dict(interleaved=1, num_heads=2, rotary_embedding_dim=2)
+    g.result("RotaryEmbedding", flat, g.random(2, 3, 1), g.random(2, 3, 1), **partly)
+    g.save_run()
+
+
+def write_all():
+    activations()
+    norms()
+    masks()
+    whole_operators()
