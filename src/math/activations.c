@@ -7,7 +7,7 @@
 
 /* What the fit may use of the promised 2^-12 and 0.001. The rest is for rounding. */
 #define CLOSE 1.3e-4
-#define LOOSE 5e-4
+#define LOOSE 2e-4
 
 /* Every function here is flat or straight from this far out. */
 #define FARTHEST 16

@@ -77,7 +77,7 @@ graph_value *graph_new_stored(model_graph *graph, stored_tensor *tensor);
 /* Removes the nodes that no output needs, finds the stored tensors that must be public, and folds
  * the rest or gives them their roles in training. Every choice depends on structure alone, but for
  * the constants of patterns.h. */
-bool graph_settle(model_graph *graph, const tacit_party *party);
+bool graph_settle(model_graph *graph, double size_of_masks);
 /* Whether a settled node needs the values of an input in the clear. */
 bool graph_reads_in_clear(const graph_node *node, size_t input);
 

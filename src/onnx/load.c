@@ -1,6 +1,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "src/math/masks.h"
 #include "src/onnx/architecture.h"
 #include "src/onnx/graph.h"
 #include "src/tensor/runtime.h"
@@ -80,7 +81,7 @@ static void load_as_owner(tacit_model *model, const char *path, int owner) {
     if (file_open(file, path, party_error(model->party))) {
         model->memory.allowance = arena_allowance_for(file->total_bytes);
         model->has_summary = graph_read(&graph, file, model->trainable) &&
-                             graph_settle(&graph, model->party) &&
+                             graph_settle(&graph, mask_size(model->party)) &&
                              graph_describe(&graph, &model->memory, &description);
         model->summary = description.summary;
     }

@@ -115,8 +115,7 @@ static bool follow_masks(model_graph *graph, graph_node *node, double size) {
     return true;
 }
 
-bool graph_find_masks(model_graph *graph, const tacit_party *party) {
-    double size = mask_size(party);
+bool graph_find_masks(model_graph *graph, double size) {
     find_exposed(graph);
     bool ok = true;
     for (size_t i = 0; ok && size > 0 && i < graph->node_count; i++) {

@@ -9,8 +9,9 @@
 
 /* GELU, SiLU, layer and RMS norm, and attention's scaled scores. */
 bool graph_find_patterns(model_graph *graph);
-/* Stored values that are too large for a weight, but only ever mask a softmax. */
-bool graph_find_masks(model_graph *graph, const tacit_party *party);
+/* Stored values that are too large for a weight, but only ever mask a softmax. They become
+ * `size`, which is mask_size(party). */
+bool graph_find_masks(model_graph *graph, double size);
 
 /* Makes `node` compute `type` of one or two values instead. NULL on failure. */
 Arch__Node *shortcut_add(model_graph *graph, graph_node *node, const char *type, graph_value *first,

@@ -59,7 +59,7 @@ static bool trace_node(model_graph *graph, graph_node *node) {
     return true;
 }
 
-bool graph_settle(model_graph *graph, const tacit_party *party) {
+bool graph_settle(model_graph *graph, double size_of_masks) {
     for (size_t i = 0; i < graph->described.n_outputs; i++) {
         graph->outputs[i]->readers++;
     }
@@ -69,7 +69,7 @@ bool graph_settle(model_graph *graph, const tacit_party *party) {
         }
     }
     if ((graph->trainable && !graph_assign_roles(graph)) || !graph_find_patterns(graph) ||
-        !graph_find_masks(graph, party)) {
+        !graph_find_masks(graph, size_of_masks)) {
         return false;
     }
     for (size_t i = 0; !graph->trainable && i < graph->node_count; i++) {

@@ -130,7 +130,7 @@ Test(damage, flipped_bytes_in_an_announcement) {
         model_graph graph;
         model_description description = {0};
         cr_assert(file_open(&file, t->path.text, &t->error) && graph_read(&graph, &file, false) &&
-                  graph_settle(&graph) && graph_describe(&graph, &file.memory, &description));
+                  graph_settle(&graph, 0) && graph_describe(&graph, &file.memory, &description));
         ProtobufCBinaryData whole = {description.size, description.bytes};
         cr_assert(accepts_announcement(t, whole.data, whole.len));
         for (size_t round = 0; round < flips_per_subject(); round++) {
