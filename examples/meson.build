@@ -1,3 +1,3 @@
-foreach name : ['classify', 'layers', 'salaries', 'train', 'train_privately']
+foreach name : ['classify', 'generate', 'layers', 'salaries', 'train', 'train_privately']
   executable(name, name + '.c', dependencies: tacit_dep)
 endforeach

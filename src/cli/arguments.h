@@ -49,6 +49,7 @@ typedef struct {
     bool standardize;
 
     loss_kind loss;
+    bool classes_last;
     optimizer_kind optimizer;
     double learning_rate, momentum, weight_decay;
     bool nesterov;

@@ -347,6 +347,8 @@ const flag flags[] = {
     ONCE("--classes", "A,B,...", TRAIN, parse_classes, "text labels, in the order of the outputs"),
     SWITCH("--standardize", TRAIN, train.standardize, "give each column mean 0 and deviation 1"),
     ONCE("--loss", "NAME", TRAIN, parse_loss, "cross-entropy, bce, mse or l1 (cross-entropy)"),
+    SWITCH("--classes-last", TRAIN, train.classes_last,
+           "the output is [batch, ..., classes], as for text"),
     ONCE("--optimizer", "NAME", TRAIN, parse_optimizer, "sgd, adam or adamw (sgd)"),
     ONCE("--lr", "X", TRAIN, parse_lr, "the learning rate (0.01)"),
     ONCE("--momentum", "X", TRAIN, parse_momentum, "for sgd (0)"),

@@ -14,6 +14,7 @@ bool learner_load(learner *self, tacit_party *party, const settings *given) {
     *self = (learner){.party = party,
                       .model = model,
                       .loss = given->train.loss,
+                      .classes_last = given->train.classes_last,
                       .input_count = inputs,
                       .output_count = outputs,
                       .inputs = calloc(2 * inputs + outputs + 1, sizeof *self->inputs),
@@ -63,7 +64,14 @@ static void feed_inputs(const learner *self, const dataset *data, row_list batch
 
 static tacit_tensor forward(const learner *self, const tacit_tensor *inputs) {
     tacit_forward_many(self->model, inputs, self->input_count, self->outputs, self->output_count);
-    return self->outputs[0];
+    tacit_axes order = {.rank = tacit_shape_of(self->outputs[0]).rank};
+    if (!self->classes_last || order.rank < 3) {
+        return self->outputs[0];
+    }
+    for (int64_t axis = 1; axis < order.rank; axis++) {
+        order.dims[axis] = axis == 1 ? order.rank - 1 : axis - 1;
+    }
+    return tacit_permute(self->outputs[0], order);
 }
 
 /* The forwards do not depend on each other, so they share their rounds. */

@@ -12,6 +12,7 @@ typedef struct {
     tacit_party *party;
     tacit_model *model;
     loss_kind loss;
+    bool classes_last; /* in the model; forwards give them as axis 1 */
     size_t input_count, output_count;
     tacit_tensor *inputs, *slices, *outputs; /* of the latest forward */
     standardizer *standardizers;             /* for each input; zeros where there is none */

@@ -42,6 +42,7 @@ static void describe_training(FILE *lines, const train_settings *train) {
     fprintf(lines, "--epochs %" PRId64 "\n--steps %" PRId64 "\n", train->epochs, train->steps);
     fprintf(lines, "--micro-batch %" PRId64 "\n--show-every %" PRId64 "\n", train->micro_batch,
             train->show_every);
+    fprintf(lines, "--classes-last %d\n", train->classes_last);
     fprintf(lines, "differential privacy %s\n", is_private(train) ? "on" : "off");
     for (size_t i = 0; i < train->frozen_count; i++) {
         fprintf(lines, "--freeze %s\n", train->frozen[i]);

@@ -49,8 +49,14 @@ static bool open_data(training *self) {
     if (!schedule_make(&self->plan, given, dataset_rows(self->data))) {
         return error_no_memory(party_error(self->party));
     }
-    bool ok = learner_probe(subject, self->data, self->plan.micro_batch) &&
-              learner_check_labels(subject, self->data);
+    bool ok = learner_probe(subject, self->data, self->plan.micro_batch);
+    if (ok && self->job->speaks && train->loss == LOSS_CROSS_ENTROPY && !train->classes_last &&
+        subject->output_shape.rank == 3) {
+        say("taking the output %s as [batch, classes, length]; if it is [batch, length, classes], "
+            "add --classes-last",
+            shape_to_text(subject->output_shape).text);
+    }
+    ok = ok && learner_check_labels(subject, self->data);
     if (ok && train->validation_inputs.count) {
         self->held_out = dataset_open(self->party, subject->model, &train->validation_inputs,
                                       &train->validation_labels, &given->tables, self->data);

@@ -148,14 +148,14 @@ def regressors(x):
     train("l1", network, x, numbers[:, None], functional.l1_loss)
 
 
-def clipped_gradient(network, inputs, y, loss, clip):
-    """Of the last weight: the mean over the rows, each clipped over all parameters."""
+def clipped_gradient(network, inputs, y, loss, clip, weight=None):
+    """Of one weight, by default the head's: the mean over the rows, each clipped over all parameters."""
     rows = []
     for row in range(ROWS):
         network.zero_grad()
         loss(network(*(x[row : row + 1] for x in inputs)), y[row : row + 1]).backward()
         norm = torch.cat([p.grad.flatten() for p in network.parameters()]).norm()
-        rows.append(network.head.weight.grad * min(1, clip / norm))
+        rows.append((network.head.weight if weight is None else weight).grad * min(1, clip / norm))
     return torch.stack(rows).mean(0).numpy()
 
 
@@ -190,6 +190,50 @@ def denoiser(x):
     np.save(FOLDER / "clipped_denoiser", gradient)
 
 
+class LanguageModel(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.places = nn.Embedding(9, 8), nn.Parameter(torch.randn(4, 8))
+        self.layer = nn.TransformerEncoderLayer(8, 2, 16, 0, "gelu", batch_first=True)
+        self.head = nn.Linear(8, 9)
+
+    def forward(self, ids):
+        future = nn.Transformer.generate_square_subsequent_mask(4)
+        return self.head(self.layer(self.words(ids) + self.places, future, is_causal=False))
+
+
+def language_model():
+    network, text = LanguageModel(), torch.randint(0, 9, (ROWS, 5))
+    ids, next_ids = text[:, :-1], text[:, 1:]
+    save_split("ids", ids)
+    save_split("next_ids", next_ids)
+    path = FOLDER / "language_model.onnx"
+    batch = [{0: torch.export.Dim("batch")}]
+    torch.onnx.export(
+        network,
+        (ids,),
+        path,
+        dynamic_shapes=batch,
+        optimize=False,
+        verbose=False,
+        external_data=False,
+    )
+    model = onnx.load(path)
+    for node in model.graph.node:
+        needed = [note for note in node.metadata_props if note.key.endswith("fx_node")]
+        node.ClearField("metadata_props")
+        node.metadata_props.extend(needed)
+    model.graph.ClearField("value_info")
+    onnx.save(model, path)
+
+    def loss(logits, labels):
+        return functional.cross_entropy(logits.transpose(1, 2), labels)
+
+    for name, clip in (("plain", 1e9), ("clipped", 1)):
+        gradient = clipped_gradient(network, [ids], next_ids, loss, clip, network.words.weight)
+        np.save(FOLDER / f"{name}_words", gradient)
+
+
 def small_cnn():
     """Its weights are in a file that the test fills with zeros, since costs ignore values."""
     features = [nn.Conv2d(1, 16, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
@@ -212,6 +256,7 @@ def main():
     export("table", perceptron(30, 8, 2), [30])
     small_cnn()
     denoiser(x)
+    language_model()
 
 
 if __name__ == "__main__":

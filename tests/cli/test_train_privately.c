@@ -61,6 +61,16 @@ Test(private_training, takes_named_inputs_of_mixed_types_in_either_order) {
     cr_expect_float_eq(strtod(strchr(result.out.bytes, ':') + 1, NULL), epsilon, 1e-3);
 }
 
+#define LANGUAGE_MODEL MODEL("language_model") SPLIT("--input", "ids") SPLIT("--labels", "next_ids")
+
+Test(private_training, a_language_model_has_pytorchs_gradients_with_and_without_it) {
+    run_failing(TRAIN LANGUAGE_MODEL "--simulate", 1, "add --classes-last");
+    run_ok(TRAIN LANGUAGE_MODEL "--classes-last --batch 14 --reveal-gradients --gradients g@0");
+    expect_gradient("g/0/words.weight.npy", FIXTURES "train/plain_words.npy");
+    run_ok(TRAIN CLIPPED LANGUAGE_MODEL "--classes-last --dp-clip 1");
+    expect_gradient("g/0/words.weight.npy", FIXTURES "train/clipped_words.npy");
+}
+
 Test(private_training, finds_the_noise_and_reports_both_epsilons) {
     outcome result = run_ok(PRIVATE CLASSIFIER BY_ROWS "--dp-epsilon 1 --batch 14 --steps 1");
     cr_expect(reported("dp", "noise") >= 3.7306 && reported("dp", "noise") < 3.75);

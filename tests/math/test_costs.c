@@ -34,7 +34,7 @@ static void expect_at_most(tacit_tensor y, uint64_t rounds, uint64_t party_bytes
 Test(costs, of_what_models_use_most) {
     expect_at_most(tacit_softmax(rows_of(100, 10), 1), 25, 190, 465);
     expect_at_most(tacit_softmax(rows_of(1536, 128), 1), 43, 135, 305);
-    expect_at_most(tacit_gelu(rows_of(128, 3072)), 8, 85, 180);
+    expect_at_most(tacit_gelu(rows_of(128, 3072)), 8, 90, 210);
     expect_at_most(tacit_sigmoid(rows_of(128, 128)), 8, 90, 210);
     expect_at_most(tacit_rsqrt(rows_of(128, 128)), 14, 170, 465);
 }

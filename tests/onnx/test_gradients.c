@@ -54,7 +54,7 @@ static step step_of_fixture(const char *name) {
     for (size_t i = 0; images->type == ONNX_UINT8 && i < shape_size(images->shape); i++) {
         images->values[i].real = (float)images->values[i].integer / 255.0F;
     }
-    images->type = ONNX_FLOAT;
+    images->type = images->type == ONNX_UINT8 ? ONNX_FLOAT : images->type;
     return s;
 }
 

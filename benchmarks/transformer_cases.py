@@ -1,0 +1,154 @@
+"""Exports a transformer or its like, with inputs and ONNX Runtime's output, into a folder."""
+
+import argparse
+import itertools
+import math
+import warnings
+from pathlib import Path
+
+import models
+import numpy as np
+import onnxruntime
+import torch
+import torchvision
+import transformers
+from torch import nn
+from torch.nn import functional as F
+
+LENGTH = 128
+PASSAGE = (
+    "The hospital in the north of the city has kept records of its patients for more than forty "
+    "years. Most of them were written by hand, and only the last ten years are stored on a "
+    "computer. When the university asked to study them, the doctors were glad to help, but the law "
+    "did not allow the files to leave the building. So the two sides agreed on another way. Each "
+    "would keep its own data, and they would work out the answer together, without either of them "
+    "seeing what the other had. It took a long time, but in the end they found that the new drug "
+    "worked better than the old one, and that it was safe for children as well."
+)
+SUBJECTS = (
+    "The film",
+    "Her second novel",
+    "Dinner at the harbour",
+    "This sequel",
+    "The new clinic",
+)
+VERDICTS = (
+    "is wonderful.",
+    "was a dull, overlong mess.",
+    "isn't bad at all, once you get used to it.",
+    "promises a great deal and delivers almost none of it.",
+    "left me smiling for the rest of the week, which I had not expected when I walked in.",
+    "is fine, I suppose.",
+    "has its moments, but they are few and very far between.",
+    "would be hard to improve on.",
+    "cost $40... and for what?!",
+    "starts slowly, wanders, and then somehow ends up being rather moving.",
+)
+
+
+class FirstOutput(nn.Module):
+    def __init__(self, network: nn.Module, **options: bool) -> None:
+        super().__init__()
+        self.network, self.options = network, options
+
+    def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+        masks = {} if mask is None else {"attention_mask": mask}
+        return self.network(x, **masks, **self.options)[0]
+
+
+class UNet(nn.Module):
+    def __init__(self, width: int = 32) -> None:
+        super().__init__()
+        self.register_buffer("rates", torch.exp(-math.log(1e4) * torch.arange(16) / 16))
+        self.time = nn.Sequential(nn.Linear(32, width), nn.SiLU(), nn.Linear(width, width))
+        self.first, self.last = nn.Conv2d(3, width, 3, padding=1), nn.Conv2d(2 * width, 3, 1)
+        self.down = nn.Conv2d(width, width, 3, stride=2, padding=1)
+        self.norm, self.middle = nn.GroupNorm(8, width), nn.Conv2d(width, width, 3, padding=1)
+
+    def forward(self, x: torch.Tensor, step: torch.Tensor) -> torch.Tensor:
+        angles = step[:, None].float() * self.rates
+        time = self.time(torch.cat([angles.sin(), angles.cos()], 1))
+        skip = self.first(x)
+        low = self.middle(F.silu(self.norm(self.down(skip) + time[:, :, None, None])))
+        return self.last(torch.cat([F.interpolate(low, scale_factor=2), skip], 1))
+
+
+class BertLayer(nn.Module):
+    """In operations that CrypTen has too; crypten_layer.py is the same."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.query, self.key, self.value, self.out = (nn.Linear(768, 768) for _ in range(4))
+        self.up, self.down = nn.Linear(768, 3072), nn.Linear(3072, 768)
+        self.first, self.second = nn.LayerNorm(768), nn.LayerNorm(768)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        q, k, v = (
+            f(x).view(-1, 12, 64).transpose(0, 1) for f in (self.query, self.key, self.value)
+        )
+        mixed = (q @ k.transpose(1, 2) / 8).softmax(-1) @ v
+        x = self.first(x + self.out(mixed.transpose(0, 1).reshape(-1, 768)))
+        return self.second(x + self.down(F.gelu(self.up(x))))
+
+
+def tokens(name: str, texts: list[str], **padding: object) -> list[torch.Tensor]:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    encoded = tokenizer(texts, return_tensors="pt", truncation=True, max_length=LENGTH, **padding)
+    return [encoded.input_ids, encoded.attention_mask]
+
+
+def make(name: str) -> tuple[nn.Module, list[torch.Tensor]]:
+    torch.manual_seed(0)
+    if name == "distilbert":
+        source = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+        texts = [" ".join(pair) for pair in itertools.product(SUBJECTS, VERDICTS)]
+        network = transformers.AutoModelForSequenceClassification.from_pretrained(source)
+        return FirstOutput(network), tokens(source, texts, padding=True)
+    if name == "bert":
+        source = "google-bert/bert-base-uncased"
+        inputs = tokens(source, [PASSAGE[:500]], padding="max_length")
+        return FirstOutput(transformers.AutoModel.from_pretrained(source)), inputs
+    if name == "gpt2":
+        source = "openai-community/gpt2"
+        network = transformers.AutoModelForCausalLM.from_pretrained(source)
+        return FirstOutput(network, use_cache=False), tokens(source, [PASSAGE])
+    if name == "vit":
+        source = "google/vit-base-patch16-224"
+        network = transformers.AutoModelForImageClassification.from_pretrained(source)
+        return FirstOutput(network), [models.photograph()]
+    if name == "efficientnet_b0":
+        return models.with_random_weights(torchvision.models.efficientnet_b0()), [
+            models.photograph()
+        ]
+    if name == "unet":
+        return UNet(), [torch.randn(2, 3, 32, 32), torch.tensor([3, 950])]
+    return BertLayer(), [torch.randn(LENGTH, 768)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name")
+    parser.add_argument("exporter", choices=("default", "legacy"))
+    parser.add_argument("folder", type=Path)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+
+    network, inputs = make(args.name)
+    names = [f"input{i}" for i in range(len(inputs))]
+    options = {"dynamo": args.exporter == "default", "input_names": names, "verbose": False}
+    if args.name == "distilbert" and options["dynamo"]:
+        options["dynamic_shapes"] = [{0: "batch"}] * len(inputs)
+    elif args.name == "distilbert":
+        options["dynamic_axes"] = {name: {0: "batch"} for name in names}
+    path = args.folder / "model.onnx"
+    torch.onnx.export(network.eval(), tuple(inputs), path, **options)
+    if args.name == "bert_layer":
+        torch.save(network.state_dict(), args.folder / "weights.pt")
+    feeds = {name: values.numpy() for name, values in zip(names, inputs, strict=True)}
+    for name, values in feeds.items():
+        np.save(args.folder / name, values)
+    np.save(args.folder / "expected", onnxruntime.InferenceSession(path).run(None, feeds)[0])
+
+
+if __name__ == "__main__":
+    main()
