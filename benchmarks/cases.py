@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 NETWORKS = ("resnet18", "resnet50", "mobilenet_v2", "vgg16")
+TRANSFORMERS = ("distilbert", "bert", "vit", "gpt2", "efficientnet_b0", "unet", "bert_layer")
 # Two small models that differ only in a last ReLU.
 PROBES = ("probe", "probe_with_relu")
 EXPORTERS = ("default", "legacy")

@@ -14,6 +14,7 @@ import options
 import privacy
 import speed
 import training
+import transformer_runs
 from results import Results
 
 
@@ -41,6 +42,8 @@ def main() -> int:
         accuracy.measure(args, results)
     if "speed" in args.parts:
         speed.measure(args, results)
+    if "transformers" in args.parts:
+        transformer_runs.measure(args, results)
     if "training" in args.parts:
         training.measure(args, results)
     if "privacy" in args.parts:

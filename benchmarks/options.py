@@ -4,11 +4,11 @@ import argparse
 import os
 from pathlib import Path
 
-from cases import EXPORTERS, NETWORKS
+from cases import EXPORTERS, NETWORKS, TRANSFORMERS
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILT_TACIT = ROOT / os.environ.get("BUILD_DIR", "build") / "src/cli/tacit"
-PARTS = ("accuracy", "speed", "training", "privacy", "accounting")
+PARTS = ("accuracy", "speed", "transformers", "training", "privacy", "accounting")
 TRAINING_PARTS = ("tables", "epoch", "step", "federated", "shared")
 
 
@@ -42,9 +42,12 @@ def parse() -> argparse.Namespace:
         help="where packages, models and results.json go (default: build-benchmarks)",
     )
 
-    accuracy = parser.add_argument_group("accuracy: results, rounds and bytes")
+    accuracy = parser.add_argument_group("accuracy and transformers: results, rounds and bytes")
     accuracy.add_argument(
         "--models", nargs="+", choices=NETWORKS, default=NETWORKS, help="default: all"
+    )
+    accuracy.add_argument(
+        "--transformers", nargs="+", choices=TRANSFORMERS, default=TRANSFORMERS, help="default: all"
     )
     accuracy.add_argument(
         "--exporter",
@@ -55,7 +58,7 @@ def parse() -> argparse.Namespace:
     accuracy.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="default: cpu")
 
     cores = len(os.sched_getaffinity(0))
-    speed = parser.add_argument_group("speed, and training's step: against CrypTen, on the CPU")
+    speed = parser.add_argument_group("timings against CrypTen, on the CPU")
     speed.add_argument(
         "--runs", type=positive, default=5, metavar="N", help="timed runs of each (default: 5)"
     )
@@ -79,7 +82,8 @@ def parse() -> argparse.Namespace:
     args = parser.parse_args()
     args.parts = [args.part] if args.part else PARTS
     times_step = "training" in args.parts and "step" in args.only
-    args.needs_crypten = times_step or "speed" in args.parts
+    times_layer = "transformers" in args.parts and "bert_layer" in args.transformers
+    args.needs_crypten = times_step or times_layer or "speed" in args.parts
     args.work = args.work.resolve()
     args.model_folder = args.work / "models"
     args.crypten_folder = args.work / "crypten"

@@ -10,7 +10,6 @@ import models
 import numpy as np
 import onnxruntime
 import torch
-import torchvision
 import transformers
 from torch import nn
 from torch.nn import functional as F
@@ -117,9 +116,7 @@ def make(name: str) -> tuple[nn.Module, list[torch.Tensor]]:
         network = transformers.AutoModelForImageClassification.from_pretrained(source)
         return FirstOutput(network), [models.photograph()]
     if name == "efficientnet_b0":
-        return models.with_random_weights(torchvision.models.efficientnet_b0()), [
-            models.photograph()
-        ]
+        return models.random_network(name), [models.photograph()]
     if name == "unet":
         return UNet(), [torch.randn(2, 3, 32, 32), torch.tensor([3, 950])]
     return BertLayer(), [torch.randn(LENGTH, 768)]

@@ -47,6 +47,14 @@ static void say_notes(const private_steps *self, const settings *given, const sc
         say("several parties hold parts of a row, so they know each sample, and sampling protects "
             "nothing from them; a larger --batch needs less noise");
     }
+    double doubled = 0;
+    if (budget->step.sample_known &&
+        tacit_epsilon_for_noise(1, budget->step.sigma / 2, budget->steps_left, budget->method.delta,
+                                budget->method.accountant, &doubled) == TACIT_OK) {
+        say("a party with part of a row knows that the row is there; for telling one value of the "
+            "rest from another, these steps cost epsilon %s",
+            epsilon_text(doubled).text);
+    }
     if (budget->method.delta * (double)plan->rows >= 1) {
         say("warning: --dp-delta should be well below one over the %" PRId64 " rows", plan->rows);
     }

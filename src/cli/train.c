@@ -127,16 +127,16 @@ static bool prepare(training *self) {
     if (self->job->speaks) {
         say_notes(self);
     }
-    scaling_warn_of_labels(subject, self->data);
-    if (!train->standardize) {
-        scaling_warn_of_inputs(subject, self->data);
-    }
     self->shown = figures_create(subject, self->held_out, self->plan.micro_batch, train);
     if (is_private(train)) {
         self->sampled =
             (private_steps){.subject = subject, .data = self->data, .speaks = self->job->speaks};
         return private_steps_begin(&self->sampled, self->updates.optimizer, self->given,
                                    &self->plan);
+    }
+    scaling_warn_of_labels(subject, self->data);
+    if (!train->standardize) {
+        scaling_warn_of_inputs(subject, self->data);
     }
     return !train->standardize || scaling_standardize(subject, self->data);
 }

@@ -99,6 +99,10 @@ static graph_node *quotient_rule(recorder *r, graph_node *upstream, graph_node *
         return times_large_slope(r, upstream, power_slope(r, divisor, 1, -1, NEGATIVES_ODD));
     }
     graph_node *sum = sum_to(r, times_large_slope(r, upstream, sources[2]), shape_of(divisor));
+    /* Privacy can undo a sum over the rows only through linear operations. */
+    if (sum->rows.mixed) {
+        return negate(r, times_large_slope(r, sum, power_slope(r, divisor, 1, -1, NEGATIVES_ODD)));
+    }
     return negate(r, quotient_of(r, sum, divisor, GRADIENT_SCALE));
 }
 

@@ -82,6 +82,7 @@ Test(private_training, finds_the_noise_and_reports_both_epsilons) {
     cr_expect_float_eq(reported("dp", "epsilon_parties"), 0.995, 0.005);
     cr_expect_lt(reported("dp", "epsilon"), 0.2);
     expect_text(result.err.bytes, "they know each sample");
+    expect_text(result.err.bytes, "these steps cost epsilon 2.15");
 }
 
 Test(private_training, noise_and_samples_ignore_the_seed) {

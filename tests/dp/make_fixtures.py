@@ -84,7 +84,7 @@ class Attention(nn.Module):
 
 
 class Upsampler(nn.Module):
-    """Has a transposed convolution, batch norm in evaluation, and a penalty on a weight."""
+    """Has a transposed convolution, batch norm in evaluation, a learned divisor and a penalty."""
 
     def __init__(self):
         super().__init__()
@@ -94,7 +94,7 @@ class Upsampler(nn.Module):
 
     def forward(self, x, targets):
         y = F.batch_norm(self.up(x), wave(30, 4), wave(31, 4) + 1, self.gain, self.shift)
-        return F.l1_loss(y, targets) + (self.gain * self.gain).sum() / 8
+        return F.l1_loss(y / (self.shift[:, None] + 2), targets) + (self.gain * self.gain).sum() / 8
 
 
 def rows_gradients(model):

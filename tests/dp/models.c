@@ -100,6 +100,7 @@ static tacit_tensor upsampler(const tacit_tensor *p, const tacit_tensor *batch) 
     x = tacit_batch_norm(x, weights(party, TACIT_ALL, 30, TACIT_SHAPE(4), 1, 0),
                          weights(party, TACIT_ALL, 31, TACIT_SHAPE(4), 1, 1), p[0], p[1], false, 0,
                          1e-5);
+    x = tacit_div(x, tacit_add(tacit_unsqueeze(p[1], 1), tacit_scalar(party, 2)));
     tacit_tensor penalty = tacit_sum(tacit_mul(p[0], p[0]), TACIT_ALL_AXES, false);
     return tacit_add(tacit_l1(x, batch[1]), tacit_div(penalty, tacit_scalar(party, 8)));
 }
