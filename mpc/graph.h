@@ -25,8 +25,11 @@ typedef enum {
     OP_VIEW,   /* a copy through `view` */
     OP_PLACE,  /* zeros, with the input written through `view` */
     OP_SPREAD, /* the adjoint of OP_TAKE; see step_spread */
-    OP_RANDOM, /* uniform ring words that nobody knows */
+    OP_RANDOM, /* uniform ring words that nobody knows, shifted right by `threshold` */
     OP_REVEAL, /* to the node's owner */
+    OP_AND,    /* these two are bitwise, and broadcast */
+    OP_XOR,
+    OP_SHIFT, /* left by `threshold` places; right, keeping the sign, if that is negative */
 } graph_op;
 
 /* All that a plan depends on. It is digested as bytes, so what an operation leaves unused is 0. */

@@ -8,7 +8,7 @@
 #include "mpc/workspace.h"
 
 /* Raised whenever messages, plans or the use of streams change. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 typedef enum {
     SESSION_SECURE,

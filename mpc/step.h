@@ -24,7 +24,10 @@
     X(STEP_MERGE_DIGITS, step_merge_digits)                                                        \
     X(STEP_DEAL_BIT_WORDS, step_deal_bit_words)                                                    \
     X(STEP_BITS_TO_WORDS, step_bits_to_words)                                                      \
-    X(STEP_SELECT, step_select)
+    X(STEP_SELECT, step_select)                                                                    \
+    X(STEP_AND, step_and)                                                                          \
+    X(STEP_SHIFT, step_shift)                                                                      \
+    X(STEP_JOIN_BITS, step_join_bits)
 
 #define STEP_ENUMERATOR(kind, function) kind,
 enum { STEP_TABLE(STEP_ENUMERATOR) STEP_KINDS };

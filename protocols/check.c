@@ -130,12 +130,19 @@ void check_node(lowering *l, range_tally *tally, const graph_node *node, mpc_val
         check_sum(l, tally, node, values);
         return;
     }
+    if (spec->op == OP_SHIFT) {
+        mpc_value *x = values[node->inputs[0]->place];
+        result->magnitude_bits = bits_at_scale(l, tally, x, spec->threshold);
+        return;
+    }
     int64_t bits = 0;
     for (int32_t i = 0; i < (spec->op == OP_TAKE ? 1 : node->input_count); i++) {
         bits =
             max_i64(bits, bits_at_scale(l, tally, values[node->inputs[i]->place], result->scale));
     }
-    bool adds = spec->op == OP_ADD || spec->op == OP_SUBTRACT || spec->op == OP_DIFFERENCE ||
+    /* A gate can double a magnitude too: 4 XOR -4 is -8. */
+    bool adds = spec->op == OP_AND || spec->op == OP_XOR || spec->op == OP_ADD ||
+                spec->op == OP_SUBTRACT || spec->op == OP_DIFFERENCE ||
                 (spec->op == OP_EXCESS && spec->threshold < 0);
     bits = max_i64(bits, adds ? bits_to_count(llabs(spec->threshold)) : 0) + adds;
     if (adds && bits >= VALUE_BITS) {

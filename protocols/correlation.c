@@ -22,6 +22,15 @@ bool describe_correlation(const mpc_request *request, correlation *described) {
     case CORRELATION_BIT_WORDS:
         describe_bit_words(settings, described);
         return true;
+    case CORRELATION_AND:
+        describe_and(settings, described);
+        return true;
+    case CORRELATION_NEGATED_MASK:
+        describe_negated_mask(settings, described);
+        return true;
+    case CORRELATION_MASK_BITS:
+        describe_mask_bits(settings, described);
+        return true;
     default:
         return false;
     }

@@ -11,6 +11,9 @@ enum {
     CORRELATION_DIGIT_TABLES = 3,
     CORRELATION_MERGE = 4,
     CORRELATION_BIT_WORDS = 5,
+    CORRELATION_AND = 6,
+    CORRELATION_NEGATED_MASK = 7,
+    CORRELATION_MASK_BITS = 8,
 };
 
 #define MAX_SHIFT 60
@@ -35,6 +38,9 @@ void describe_mask_parts(const mpc_request *request, correlation *described);
 void describe_digit_tables(element_settings settings, correlation *described);
 void describe_merge(element_settings settings, correlation *described);
 void describe_bit_words(element_settings settings, correlation *described);
+void describe_and(element_settings settings, correlation *described);
+void describe_negated_mask(element_settings settings, correlation *described);
+void describe_mask_bits(element_settings settings, correlation *described);
 
 static inline int64_t correlation_words(const correlation *described) {
     return described->result[0].words + described->result[1].words;

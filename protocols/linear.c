@@ -1,8 +1,7 @@
 /* Linear operations, which each holder applies to its own words. */
 #include "protocols/protocols.h"
 
-/* The holders of a result are those of its secret operands. */
-static void include_operand(mpc_value *result, const mpc_value *operand) {
+void include_operand(mpc_value *result, const mpc_value *operand) {
     if (result->known == KNOWN_TO_ALL) {
         result->known = operand->known;
         result->words.where = operand->words.where;
@@ -15,8 +14,7 @@ static void include_operand(mpc_value *result, const mpc_value *operand) {
     result->scale = max_i64(result->scale, operand->scale);
 }
 
-/* A public operand enters a secret result at one holder only. */
-static plan_span contribution(plan_span words, knowledge known, const mpc_value *result) {
+plan_span contribution(plan_span words, knowledge known, const mpc_value *result) {
     bool once = known == KNOWN_TO_ALL && result->known != KNOWN_TO_ALL;
     return once ? span_only_at(words, ranks_lowest(result->words.where)) : words;
 }
@@ -87,6 +85,9 @@ mpc_value *lower_indexed(lowering *l, const node_spec *spec, const mpc_value *x,
     mpc_value *result = new_result(l, spec, &combined);
     int kind = spec->op == OP_TAKE ? STEP_TAKE : STEP_SPREAD;
     PLAN_STEP(l->plan, axis_step(kind, spec->axis), result->words, x->words, indices->words);
+    if (x->xor_shares && spec->op == OP_TAKE) {
+        result->xor_shares = lower_indexed(l, spec, x->xor_shares, indices);
+    }
     return result;
 }
 
@@ -94,6 +95,7 @@ mpc_value *lower_view(lowering *l, const node_spec *spec, const mpc_value *x) {
     mpc_value *result = new_result(l, spec, x);
     step_view dense = shape_view(&spec->shape, spec->shape.rank);
     PLAN_STEP(l->plan, copy_step(&spec->shape, dense, spec->view), result->words, x->words);
+    result->xor_shares = x->xor_shares ? lower_view(l, spec, x->xor_shares) : NULL;
     return result;
 }
 

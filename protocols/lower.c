@@ -131,8 +131,7 @@ static mpc_value *lower_node(lowering_job *job, const graph_node *node) {
     const node_spec *spec = &node->spec;
     knowledge known = knowledge_of(job, spec->owner);
     if (spec->op == OP_RANDOM) {
-        return value_of_words(l, plan_draw(l->plan, shape_count(&spec->shape), l->everyone), known,
-                              0);
+        return lower_draw(l, spec, known);
     }
     mpc_value *x = job->values[node->inputs[0]->place];
     switch (spec->op) {
@@ -148,6 +147,11 @@ static mpc_value *lower_node(lowering_job *job, const graph_node *node) {
         return lower_above(l, x, spec->threshold);
     case OP_EXCESS:
         return value_settling_at(l, lower_excess(l, x, spec->threshold), spec->scale);
+    case OP_AND:
+    case OP_XOR:
+        return lower_gate(l, node, job->values);
+    case OP_SHIFT:
+        return lower_shift(l, x, spec->threshold);
     case OP_SUM:
         return lower_sum(l, spec, x);
     case OP_TAKE:

@@ -56,6 +56,9 @@ struct mpc_value {
     masked_form bits;
     int32_t first_bit_mask_buffer; /* each piece has one: shares of that mask, a bit to a word */
 
+    /* For bitwise operations: the same value, but as the XOR of the holders' words; or NULL. */
+    mpc_value *xor_shares;
+
     mpc_value *older;
 };
 

@@ -1,5 +1,6 @@
 core_sources += files(
   'beaver.c',
+  'bitwise.c',
   'check.c',
   'compare.c',
   'correlation.c',

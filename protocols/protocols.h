@@ -6,6 +6,10 @@
 #include "protocols/lowering.h"
 
 /* linear.c: no communication. */
+/* The holders of a result are those of its secret operands. */
+void include_operand(mpc_value *result, const mpc_value *operand);
+/* A public operand enters a secret result at one holder only. */
+plan_span contribution(plan_span words, knowledge known, const mpc_value *result);
 /* a + b or a - b, broadcast, at the largest of their scales and the result's. */
 mpc_value *lower_add(lowering *l, const node_spec *spec, const mpc_value *const operands[2],
                      const tacit_shape shapes[2], bool subtract);
@@ -44,6 +48,12 @@ mpc_value *lower_excess(lowering *l, mpc_value *x, int64_t threshold);
 /* beaver.c: the product of both operands settled, at the sum of their scales. */
 mpc_value *lower_product(lowering *l, const mpc_product *product, mpc_value *left,
                          mpc_value *right);
+
+/* bitwise.c */
+/* OP_AND or OP_XOR. */
+mpc_value *lower_gate(lowering *l, const graph_node *node, mpc_value *const *values);
+mpc_value *lower_shift(lowering *l, mpc_value *x, int64_t places);
+mpc_value *lower_draw(lowering *l, const node_spec *spec, knowledge known);
 
 /* open.c: x settled, in a buffer of its own at `recipients`. */
 plan_span lower_open(lowering *l, mpc_value *x, mpc_ranks recipients);

@@ -39,5 +39,8 @@ TACIT_API tacit_tensor tacit_log_softmax(tacit_tensor x, int axis);
 TACIT_API tacit_tensor tacit_var(tacit_tensor x, tacit_axes axes, int correction, bool keep_dims);
 /* The Euclidean norm. */
 TACIT_API tacit_tensor tacit_norm(tacit_tensor x, tacit_axes axes, bool keep_dims);
+/* Of the vectors along `axis`; 0 if one is all zeros. The sum of a vector's magnitudes must stay
+ * below L. */
+TACIT_API tacit_tensor tacit_cosine_similarity(tacit_tensor a, tacit_tensor b, int axis);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "accounting.h"
 #include "autograd.h"
+#include "bitwise.h"
 #include "files.h"
 #include "functions.h"
 #include "layers.h"
@@ -13,6 +14,7 @@
 #include "optim.h"
 #include "party.h"
 #include "privacy.h"
+#include "random.h"
 #include "tensor.h"
 
 #endif

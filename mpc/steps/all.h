@@ -3,6 +3,7 @@
 #ifndef MPC_STEPS_ALL_H
 #define MPC_STEPS_ALL_H
 
+#include "mpc/steps/bitwise.h"
 #include "mpc/steps/clear.h"
 #include "mpc/steps/compare.h"
 #include "mpc/steps/fields.h"

@@ -1,8 +1,11 @@
 core_sources += files(
   'arithmetic.c',
+  'bitwise.c',
   'compare.c',
   'conv.c',
   'derivative.c',
+  'derived/cosine.c',
+  'derived/draws.c',
   'derived/gather.c',
   'derived/quotient.c',
   'derived/round.c',

@@ -72,6 +72,8 @@ graph_node *matmul(recorder *r, graph_node *a, graph_node *b);
 
 /* random.c: booleans that nobody knows, each true with the given probability. */
 graph_node *random_bits(recorder *r, tacit_shape shape, double probability);
+/* Uniform integers from 0 to below 2^bits that nobody knows, for 1 to 62 bits. */
+graph_node *random_integers(recorder *r, tacit_shape shape, int64_t bits);
 
 /* reveal.c */
 graph_node *reveal(recorder *r, graph_node *x, int recipient);

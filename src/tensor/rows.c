@@ -64,10 +64,13 @@ axis_map map_operand(const graph_node *node, int32_t index) {
     case OP_EXCESS:
     case OP_RESHAPE:
     case OP_REVEAL:
+    case OP_SHIFT:
         return map_broadcast(TACIT_SHAPE(from), TACIT_SHAPE(to));
     case OP_ADD:
     case OP_SUBTRACT:
     case OP_DIFFERENCE:
+    case OP_AND:
+    case OP_XOR:
         return map_broadcast(node->inputs[index]->spec.shape, spec->shape);
     case OP_SUM:
     case OP_TAKE:

@@ -225,6 +225,20 @@ static void one_row(mpc_backend *backend) {
 }
 ON_EVERY_BACKEND(steps, one_row)
 
+static void bitwise(mpc_backend *backend) {
+    for (int64_t shift = 0; shift < 64; shift++) {
+        int64_t n = shift ? next_between(0, 33) : 1031;
+        const step_case cases[] = {
+            {sized(STEP_SHIFT, 1, n, n, INPUTS(n)), 1, 1},
+            {sized(STEP_AND, 1, n, n, INPUTS(n, n, n)), 7, 7},
+            {sized(STEP_JOIN_BITS, 1, n, n, INPUTS(n, (64 - shift) * n)), 0, 1},
+        };
+        check_cases(backend, cases, COUNT_OF(cases), (element_settings){.shift = shift});
+        check_cases(backend, cases, 1, (element_settings){.shift = -shift});
+    }
+}
+ON_EVERY_BACKEND(steps, bitwise)
+
 static void check_protocol_steps(mpc_backend *backend, int64_t n, int64_t shift) {
     int64_t words = plane_words(n);
     int64_t rows = element_rows(n);

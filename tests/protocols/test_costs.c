@@ -20,6 +20,10 @@ typedef enum {
     KEPT_WEIGHT,
     TWO_USES,
     OPEN,
+    AND_AND_BACK,
+    TO_XOR_AND_BACK,
+    UNIFORM,
+    PUBLIC_INDICES,
 } workload;
 
 /* For two parties, in bits per element. Every product is of integers, so none is truncated. */
@@ -39,12 +43,29 @@ static const struct {
     {KEPT_WEIGHT, 1, 64, 64},
     {TWO_USES, 1, 192, 128},
     {OPEN, 1, 64, 0},
+    {AND_AND_BACK, 1 + 1, 128 + 64, 64 + 4096},
+    {TO_XOR_AND_BACK, 7 + 1, 1472 + 64, 768 + 4 * 64},
+    {UNIFORM, 1, 64, 16 * 64},
+    {PUBLIC_INDICES, 0, 0, 0},
 };
+
+/* The last ones send too much to be worth running among more parties. */
+static size_t workloads_for(int parties) {
+    return parties == 2 ? COUNT_OF(declared) : OPEN + 1;
+}
 
 static tacit_tensor integers(tacit_party *p, int owner) {
     tacit_tensor x = tacit_input_integer(p, "x", owner == 0 ? 0 : 1, TACIT_SCALAR, &(int64_t){1});
     x = owner == TACIT_SHARED ? tacit_add(x, integers(p, 0)) : x;
     return tacit_broadcast(x, TACIT_SHAPE(SIDE, SIDE));
+}
+
+static tacit_tensor index_publicly(tacit_party *p, tacit_tensor x) {
+    const int64_t places[] = {3, 3, -1, 0};
+    tacit_tensor grid = tacit_input_integer(p, "i", TACIT_ALL, TACIT_SHAPE(2, 2), places);
+    tacit_tensor computed = tacit_neg(tacit_flatten(grid, 0));
+    x = tacit_scatter(tacit_scatter_add(x, 0, grid, x), 1, grid, tacit_gather(x, 1, grid));
+    return tacit_index_add(x, 0, computed, tacit_index_select(x, 0, computed));
 }
 
 static tacit_tensor record_work(tacit_party *p, workload work, tacit_tensor kept) {
@@ -71,17 +92,26 @@ static tacit_tensor record_work(tacit_party *p, workload work, tacit_tensor kept
     case TWO_USES:
         return tacit_add(tacit_mul(x, integers(p, TACIT_SHARED)),
                          tacit_matmul(integers(p, TACIT_SHARED), x));
+    case AND_AND_BACK:
+        return tacit_shift_left(tacit_bitwise_not(tacit_bitwise_or(integers(p, 0), integers(p, 1))),
+                                1);
+    case TO_XOR_AND_BACK:
+        return tacit_shift_right(tacit_flip(tacit_bitwise_not(x), 0), 60);
+    case UNIFORM:
+        return tacit_uniform(p, TACIT_SHAPE(ELEMENTS));
+    case PUBLIC_INDICES:
+        return index_publicly(p, x);
     default:
         return tacit_add(x, x);
     }
 }
 
 static void measure_each(tacit_party *p, void *context) {
-    mpc_cost costs[COUNT_OF(declared)];
+    mpc_cost costs[COUNT_OF(declared)] = {{0}};
     double *values = calloc(ELEMENTS, sizeof *values);
     tacit_tensor kept = tacit_keep(integers(p, TACIT_SHARED));
     bool ok = tacit_eval((tacit_tensor[]){tacit_mul(kept, kept)}, 1) == TACIT_OK;
-    for (size_t i = 0; i < COUNT_OF(declared); i++) {
+    for (size_t i = 0; i < workloads_for(tacit_parties(p)); i++) {
         tacit_tensor result = record_work(p, declared[i].work, kept);
         mpc_cost before = party_own_cost(p);
         ok = ok && (declared[i].work == OPEN ? tacit_open(result, TACIT_ALL, values, ELEMENTS)

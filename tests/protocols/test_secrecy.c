@@ -65,6 +65,25 @@ static void use_every_protocol(tacit_party *p, void *context) {
     free(values);
 }
 
+/* These send far more for each element, so they get fewer. */
+static void use_xor_shares(tacit_party *p, void *context) {
+    eavesdropper *tap = context;
+    enum { FEW = 600 };
+    wiretap(&tap->received[tacit_rank(p)]);
+    for (int run = 0; run < 2; run++) {
+        tacit_tensor own = tacit_cast(filled(p, 0, FEW, tap->input), TACIT_INTEGER);
+        tacit_tensor other = tacit_cast(filled(p, 1, FEW, tap->input), TACIT_INTEGER);
+        tacit_tensor x = tacit_add(own, other);
+        tacit_tensor both = tacit_bitwise_and(tacit_bitwise_or(own, other), tacit_bitwise_not(x));
+        tacit_tensor results[] = {tacit_bitwise_xor(own, other), tacit_shift_right(both, 40),
+                                  tacit_uniform(p, TACIT_SHAPE(FEW))};
+        if (tacit_eval(results, COUNT_OF(results)) != TACIT_OK) {
+            break;
+        }
+    }
+    wiretap(NULL);
+}
+
 /* Seven standard deviations: a fair run fails once in about 10^5. */
 static bool looks_uniform(const tapped_message *message) {
     size_t words = message->size / 8;
@@ -111,12 +130,12 @@ static size_t repeated_words(const transcript *const runs[2]) {
     return repeats;
 }
 
-static void check_transcripts(int parties) {
+static void check_transcripts(int parties, party_program *program) {
     eavesdropper taps[2] = {{.input = 0}, {.input = 1}};
     transcript dealer[2] = {{0}};
     for (int i = 0; i < 2; i++) {
         wiretap_dealer(&dealer[i]);
-        run_parties_ok(parties, NULL, use_every_protocol, &taps[i]);
+        run_parties_ok(parties, NULL, program, &taps[i]);
     }
     for (int rank = 0; rank < parties; rank++) {
         const transcript *runs[2] = {&taps[0].received[rank], &taps[1].received[rank]};
@@ -149,15 +168,19 @@ static void check_transcripts(int parties) {
 TestSuite(secrecy, .timeout = 180);
 
 Test(secrecy, two_parties_receive_only_fresh_uniform_words) {
-    check_transcripts(2);
+    check_transcripts(2, use_every_protocol);
 }
 
 Test(secrecy, three_parties_receive_only_fresh_uniform_words) {
-    check_transcripts(3);
+    check_transcripts(3, use_every_protocol);
 }
 
 Test(secrecy, five_parties_receive_only_fresh_uniform_words) {
-    check_transcripts(5);
+    check_transcripts(5, use_every_protocol);
+}
+
+Test(secrecy, xor_shares_and_their_conversions_send_only_fresh_uniform_words) {
+    check_transcripts(3, use_xor_shares);
 }
 
 static void open_to_party_zero(tacit_party *p, void *context) {

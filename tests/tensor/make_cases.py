@@ -338,6 +338,18 @@ def indexing():
     indexed("index_add", torch.index_add, integer(2, 5), -1, index, integer(2, 4))
 
 
+def bitwise():
+    for op in "bitwise_and bitwise_or bitwise_xor".split():
+        case(op, [integer(2, 1), integer(3)], getattr(torch, op))
+        case(op, [boolean(5), boolean(5)], getattr(torch, op))
+    case("bitwise_and", [integer(0), integer()], torch.bitwise_and)
+    case("bitwise_not", boolean(3), torch.bitwise_not)
+
+
+def similarity():
+    case("cosine_similarity", [real(2, 5), real(5)], F.cosine_similarity, axis=1)
+
+
 def write(name, families):
     cases.clear()
     for family in families:
@@ -348,4 +360,7 @@ def write(name, families):
 
 if __name__ == "__main__":
     write("cases.json", [elementwise, reductions, shapes, products, convolutions, pools])
-    write("derived_cases.json", [rounding, logic, scans, rearrangements, indexing])
+    write(
+        "derived_cases.json",
+        [rounding, logic, scans, rearrangements, indexing, bitwise, similarity],
+    )

@@ -123,24 +123,29 @@ static tacit_tensor apply_derived(const char *op, const json_t *entry, const tac
     const int64_t *list = axes.dims;
     int axis = (int)number_of(entry, "axis");
     bool keep = number_of(entry, "keep") != 0;
-    return IS("abs")            ? tacit_abs(x[0])
-           : IS("sign")         ? tacit_sign(x[0])
-           : IS("floor")        ? tacit_floor(x[0])
-           : IS("ceil")         ? tacit_ceil(x[0])
-           : IS("round")        ? tacit_round(x[0])
-           : IS("cast")         ? tacit_cast(x[0], (tacit_type)number_of(entry, "to"))
-           : IS("floor_divide") ? tacit_floor_divide(x[0], divisor_of(entry, x[0].party))
-           : IS("remainder")    ? tacit_remainder(x[0], divisor_of(entry, x[0].party))
-           : IS("logical_not")  ? tacit_logical_not(x[0])
-           : IS("logical_and")  ? tacit_logical_and(x[0], x[1])
-           : IS("logical_or")   ? tacit_logical_or(x[0], x[1])
-           : IS("logical_xor")  ? tacit_logical_xor(x[0], x[1])
-           : IS("min")          ? tacit_min(x[0], axes, keep)
-           : IS("argmin")       ? tacit_argmin(x[0], axis, keep)
-           : IS("prod")         ? tacit_prod(x[0], axes, keep)
-           : IS("cumsum")       ? tacit_cumsum(x[0], axis)
-           : IS("flip")         ? tacit_flip(x[0], axis)
-           : IS("roll")         ? tacit_roll(x[0], axis, list[0])
+    return IS("abs")                 ? tacit_abs(x[0])
+           : IS("sign")              ? tacit_sign(x[0])
+           : IS("floor")             ? tacit_floor(x[0])
+           : IS("ceil")              ? tacit_ceil(x[0])
+           : IS("round")             ? tacit_round(x[0])
+           : IS("cast")              ? tacit_cast(x[0], (tacit_type)number_of(entry, "to"))
+           : IS("floor_divide")      ? tacit_floor_divide(x[0], divisor_of(entry, x[0].party))
+           : IS("remainder")         ? tacit_remainder(x[0], divisor_of(entry, x[0].party))
+           : IS("logical_not")       ? tacit_logical_not(x[0])
+           : IS("logical_and")       ? tacit_logical_and(x[0], x[1])
+           : IS("logical_or")        ? tacit_logical_or(x[0], x[1])
+           : IS("logical_xor")       ? tacit_logical_xor(x[0], x[1])
+           : IS("bitwise_not")       ? tacit_bitwise_not(x[0])
+           : IS("bitwise_and")       ? tacit_bitwise_and(x[0], x[1])
+           : IS("bitwise_or")        ? tacit_bitwise_or(x[0], x[1])
+           : IS("bitwise_xor")       ? tacit_bitwise_xor(x[0], x[1])
+           : IS("cosine_similarity") ? tacit_cosine_similarity(x[0], x[1], axis)
+           : IS("min")               ? tacit_min(x[0], axes, keep)
+           : IS("argmin")            ? tacit_argmin(x[0], axis, keep)
+           : IS("prod")              ? tacit_prod(x[0], axes, keep)
+           : IS("cumsum")            ? tacit_cumsum(x[0], axis)
+           : IS("flip")              ? tacit_flip(x[0], axis)
+           : IS("roll")              ? tacit_roll(x[0], axis, list[0])
            : IS("pad_border")
                ? tacit_pad_border(x[0], axis, list[0], list[1], (tacit_border)list[2])
            : IS("unfold")       ? tacit_unfold(x[0], axis, list[0], list[1])
@@ -203,7 +208,7 @@ typedef struct {
     char wrong[TACIT_MAX_PARTIES][256];
 } comparison;
 
-/* Only a division leaves anything to round. */
+/* Only a division or a root leaves anything to round. */
 static const char *find_fault(const json_t *entry, const json_t *expected,
                               const tacit_opening *opened, double ulp) {
     tacit_shape shape = tacit_shape_of(opened->tensor);
@@ -215,7 +220,9 @@ static const char *find_fault(const json_t *entry, const json_t *expected,
     const char *op = json_string_value(json_object_get(entry, "op"));
     /* A gradient has 24 fraction bits, and up to 4 windows add to it. */
     double rounding = expected == json_object_get(entry, "expected") ? 1.1 * ulp : 4.1 * 0x1p-24;
-    double tolerance = IS("mean") || IS("avg_pool") ? rounding : 0;
+    double tolerance = IS("mean") || IS("avg_pool") ? rounding
+                       : IS("cosine_similarity")    ? 0x1p-12
+                                                    : 0;
     for (size_t i = 0; i < opened->count; i++) {
         if (!(fabs(opened->values[i] - value_of(expected, i)) <= tolerance)) {
             return "values";
@@ -371,7 +378,7 @@ ParameterizedTest(struct setting *setting, pytorch, every_operation_matches) {
 
 ParameterizedTestParameters(pytorch, every_derived_operation_matches) {
     static struct setting settings[] = {
-        {SIMULATED(3), 16, true, false}, {2, 20, true, false}, {3, 24, false, false}};
+        {SIMULATED(3), 16, true, false}, {2, 20, true, false}, {SIMULATED(3), 24, false, false}};
     return cr_make_param_array(struct setting, settings, COUNT_OF(settings));
 }
 
