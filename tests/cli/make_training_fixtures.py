@@ -149,7 +149,7 @@ def regressors(x):
 
 
 def clipped_gradient(network, inputs, y, loss, clip, weight=None):
-    """Of one weight, by default the head's: the mean over the rows, each clipped over all parameters."""
+    """Of one weight, by default the head's: the mean of the rows, each clipped as a whole."""
     rows = []
     for row in range(ROWS):
         network.zero_grad()
