@@ -1,5 +1,5 @@
-/* Neural network layers, with PyTorch's layouts. Convolutions and pools take [batch, channels,
- * length] or [batch, channels, height, width]. A bias may be TACIT_NONE, and options NULL. */
+/* Neural network layers, with PyTorch's layouts. Convolutions and pools take [batch, channels] and
+ * one to three spatial axes. A bias may be TACIT_NONE, and options NULL. */
 #ifndef TACIT_LAYERS_H
 #define TACIT_LAYERS_H
 
@@ -43,7 +43,7 @@ TACIT_API tacit_tensor tacit_conv_transpose(tacit_tensor x, tacit_tensor weight,
                                             const tacit_conv_options *options);
 TACIT_API tacit_tensor tacit_max_pool(tacit_tensor x, const tacit_pool_options *options);
 TACIT_API tacit_tensor tacit_avg_pool(tacit_tensor x, const tacit_pool_options *options);
-/* `size` is the result's length, or its height and width. */
+/* `size` is the result's length along each spatial axis. */
 TACIT_API tacit_tensor tacit_adaptive_max_pool(tacit_tensor x, tacit_shape size);
 TACIT_API tacit_tensor tacit_adaptive_avg_pool(tacit_tensor x, tacit_shape size);
 

@@ -76,7 +76,7 @@ static graph_node *adaptive_pool(recorder *r, graph_node *x, tacit_shape size, b
     tacit_shape input = shape_of(x);
     if (!sizes_fit(input, size)) {
         return refuse(r, TACIT_INVALID,
-                      "%s cannot be pooled to %s; the input is [batch, channels] and 1 or 2 more "
+                      "%s cannot be pooled to %s; the input is [batch, channels] and 1 to 3 more "
                       "axes, and the size has a positive length for each of those",
                       shape_to_text(input).text, shape_to_text(size).text);
     }

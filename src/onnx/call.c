@@ -1,6 +1,7 @@
 #include "src/onnx/call.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "src/onnx/weights.h"
 #include "src/tensor/runtime.h"
@@ -88,7 +89,7 @@ bool call_public_real(const call *c, size_t input, const char *what, double *val
     if (!given.numbers || shape_size(given.shape) != 1) {
         return CALL_UNSUPPORTED(c, "its %s must be one public number", what);
     }
-    *value = type_is_real(given.type) ? given.numbers->real : (double)given.numbers->integer;
+    *value = number_as_real(given.type, *given.numbers);
     return true;
 }
 
@@ -102,6 +103,16 @@ bool call_public_integer(const call *c, size_t input, const char *what, int64_t 
     }
     *value = list.given ? list.values[0] : *value;
     return true;
+}
+
+bool call_choice(const call *c, const char *attribute, const char *const *names, int *choice) {
+    const char *name = node_string(c->node, attribute, names[0]);
+    for (*choice = 0; names[*choice]; ++*choice) {
+        if (strcmp(names[*choice], name) == 0) {
+            return true;
+        }
+    }
+    return CALL_UNSUPPORTED(c, "the %s '%.32s' is not supported", attribute, name);
 }
 
 bool call_type(const call *c, int64_t given, onnx_type *type) {
@@ -150,6 +161,19 @@ bool call_axes(const call *c, integer_list given, int64_t rank, tacit_shape *axe
     return true;
 }
 
+bool call_listed_axes(const call *c, size_t input, const char *attribute, size_t otherwise,
+                      tacit_shape *axes) {
+    static const int64_t in_order[TACIT_MAX_RANK + 1] = {0, 1, 2, 3, 4, 5, 6, 7, 8};
+    integer_list given;
+    if (!call_integers(c, input, attribute, &given)) {
+        return false;
+    }
+    if (!given.given) {
+        given = (integer_list){.values = in_order, .count = otherwise};
+    }
+    return call_axes(c, given, call_input(c, 0).shape.rank, axes);
+}
+
 bool call_shape(const call *c, const int64_t *dims, size_t rank, tacit_shape *shape) {
     return shape_from_dims(dims, rank, shape) ||
            CALL_INVALID(c,
@@ -173,8 +197,17 @@ bool call_common_shape(const call *c, tacit_shape a, tacit_shape b, tacit_shape 
     return call_shape(c, longer.dims, (size_t)longer.rank, common);
 }
 
-tacit_tensor tensor_magnitude(tacit_tensor x) {
-    return tacit_add(tacit_relu(x), tacit_relu(tacit_neg(x)));
+tacit_tensor integer_scalar(tacit_party *party, int64_t value) {
+    return operand_tensor(party,
+                          (operand){.type = ONNX_INT64, .numbers = &(number){.integer = value}});
+}
+
+tacit_tensor tensor_times(tacit_tensor x, double factor) {
+    return factor == 1 ? x : tacit_mul(x, tacit_scalar(x.party, factor));
+}
+
+tacit_tensor tensor_plus(tacit_tensor x, double term) {
+    return term == 0 ? x : tacit_add(x, tacit_scalar(x.party, term));
 }
 
 tacit_tensor tensor_times_digits(tacit_tensor x, const operand *digits) {

@@ -63,6 +63,8 @@ bool call_integers(const call *c, size_t input, const char *attribute, integer_l
 /* Reads one public number. If the input is left out, *value stays as it is. */
 bool call_public_real(const call *c, size_t input, const char *what, double *value);
 bool call_public_integer(const call *c, size_t input, const char *what, int64_t *value);
+/* Finds a text attribute among `names`, which end with NULL. The first is the default. */
+bool call_choice(const call *c, const char *attribute, const char *const *names, int *choice);
 /* Checks the number of an element type. */
 bool call_type(const call *c, int64_t given, onnx_type *type);
 
@@ -72,12 +74,16 @@ bool call_index(const call *c, int64_t given, tacit_shape shape, int axis, int64
 bool call_axis(const call *c, int64_t given, int64_t rank, int *axis);
 /* The same for a list, in which no axis may come twice. */
 bool call_axes(const call *c, integer_list given, int64_t rank, tacit_shape *axes);
+/* The axes that an input or attribute lists, or else the first `otherwise`. */
+bool call_listed_axes(const call *c, size_t input, const char *attribute, size_t otherwise,
+                      tacit_shape *axes);
 bool call_shape(const call *c, const int64_t *dims, size_t rank, tacit_shape *shape);
 /* The shape to which both broadcast. */
 bool call_common_shape(const call *c, tacit_shape a, tacit_shape b, tacit_shape *common);
 
-/* |x|, with PyTorch's gradient of 0 at 0. */
-tacit_tensor tensor_magnitude(tacit_tensor x);
+tacit_tensor integer_scalar(tacit_party *party, int64_t value);
+tacit_tensor tensor_times(tacit_tensor x, double factor);
+tacit_tensor tensor_plus(tacit_tensor x, double term);
 
 /* x times a factor that is given as its FACTOR_DIGITS digits. */
 tacit_tensor tensor_times_digits(tacit_tensor x, const operand *digits);

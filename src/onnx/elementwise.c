@@ -101,16 +101,37 @@ static bool combine_numbers(const call *c, binary_op op, operand a, operand b, o
     return ok;
 }
 
-static tacit_tensor tensor_or(tacit_tensor a, tacit_tensor b) {
-    return tacit_where(a, a, b);
+/* Rounding toward 0 is rounding down, on magnitudes. */
+static bool divide_exactly(const call *c, binary_op op, tacit_tensor x, operand divisor,
+                           operand *result) {
+    if (!divisor.numbers) {
+        return CALL_UNSUPPORTED(
+            c, "it needs a public divisor, and a stored number is public only if the "
+               "result is read as a shape, an axis or an index; here it meets data");
+    }
+    tacit_tensor given = operand_tensor(c->party, divisor);
+    if (op == BINARY_MOD) {
+        return operand_from_tensor(c, result, tacit_remainder(x, given));
+    }
+    operand size = {.type = divisor.type, .numbers = &(number){0}};
+    if (!operand_combine(c, BINARY_SUB, &size, divisor) ||
+        !operand_combine(c, BINARY_MAX, &size, divisor)) {
+        return false;
+    }
+    tacit_tensor y = (op == BINARY_DIV ? tacit_floor_divide : tacit_remainder)(
+        tacit_abs(x), operand_tensor(c->party, size));
+    y = tacit_mul(y, tacit_sign(x));
+    return operand_from_tensor(c, result, op == BINARY_DIV ? tacit_mul(y, tacit_sign(given)) : y);
 }
 
 static tacit_tensor (*const on_tensors[])(tacit_tensor a, tacit_tensor b) = {
-    [BINARY_ADD] = tacit_add,    [BINARY_SUB] = tacit_sub,     [BINARY_MUL] = tacit_mul,
-    [BINARY_DIV] = tacit_div,    [BINARY_MIN] = tacit_minimum, [BINARY_MAX] = tacit_maximum,
-    [BINARY_EQUAL] = tacit_eq,   [BINARY_LESS] = tacit_lt,     [BINARY_GREATER] = tacit_gt,
-    [BINARY_AT_MOST] = tacit_le, [BINARY_AT_LEAST] = tacit_ge, [BINARY_AND] = tacit_mul,
-    [BINARY_OR] = tensor_or,     [BINARY_XOR] = tacit_ne,
+    [BINARY_ADD] = tacit_add,       [BINARY_SUB] = tacit_sub,
+    [BINARY_MUL] = tacit_mul,       [BINARY_DIV] = tacit_div,
+    [BINARY_MIN] = tacit_minimum,   [BINARY_MAX] = tacit_maximum,
+    [BINARY_EQUAL] = tacit_eq,      [BINARY_LESS] = tacit_lt,
+    [BINARY_GREATER] = tacit_gt,    [BINARY_AT_MOST] = tacit_le,
+    [BINARY_AT_LEAST] = tacit_ge,   [BINARY_AND] = tacit_logical_and,
+    [BINARY_OR] = tacit_logical_or, [BINARY_XOR] = tacit_logical_xor,
 };
 
 bool require_wide(const call *c, onnx_type type) {
@@ -126,9 +147,7 @@ bool operand_combine(const call *c, binary_op op, operand *a, operand b) {
         return combine_numbers(c, op, left, b, a);
     }
     if (!on_tensors[op] || (op == BINARY_DIV && !type_is_real(left.type))) {
-        return CALL_UNSUPPORTED(
-            c, "it needs public integers, and a stored number is public only if the "
-               "result is read as a shape, an axis or an index; here it meets data");
+        return divide_exactly(c, op, operand_tensor(c->party, left), b, a);
     }
     return (op >= BINARY_MIN || require_wide(c, left.type)) &&
            operand_from_tensor(

@@ -295,6 +295,12 @@ static Arch__Attribute *read_attribute(model_graph *graph, const File__Attribute
     } else if (source->type == ATTRIBUTE_INTS) {
         attribute->n_integers = source->n_ints;
         attribute->integers = source->ints;
+    } else if (source->type == ATTRIBUTE_FLOATS) {
+        attribute->n_reals = source->n_floats;
+        attribute->reals = source->floats;
+    } else if (source->type == ATTRIBUTE_STRINGS) {
+        attribute->n_texts = source->n_strings;
+        attribute->texts = source->strings;
     } else if (source->type == ATTRIBUTE_STRING) {
         attribute->text = source->s ? source->s : "";
     }

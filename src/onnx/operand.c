@@ -15,7 +15,7 @@ tacit_tensor operand_tensor(tacit_party *party, operand x) {
     }
     tacit_tensor integers =
         tacit_input_integer(party, name, TACIT_ALL, x.shape, &x.numbers->integer);
-    return x.type == ONNX_BOOL ? tacit_ne(integers, tacit_scalar(party, 0)) : integers;
+    return x.type == ONNX_BOOL ? tacit_cast(integers, TACIT_BOOLEAN) : integers;
 }
 
 bool operand_from_tensor(const call *c, operand *x, tacit_tensor tensor) {

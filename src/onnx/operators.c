@@ -6,10 +6,11 @@
 #include <string.h>
 
 static const onnx_operator *const families[] = {
-    activation_operators, arithmetic_operators, attention_operators, cast_operators,
-    constant_operators,   function_operators,   indexing_operators,  layout_operators,
-    linear_operators,     logic_operators,      mode_operators,      normalization_operators,
-    picking_operators,    reduction_operators,  sequence_operators,  shape_operators,
+    activation_operators,    arithmetic_operators, attention_operators, cast_operators,
+    constant_operators,      einsum_operators,     function_operators,  indexing_operators,
+    layout_operators,        linear_operators,     logic_operators,     mode_operators,
+    normalization_operators, picking_operators,    ranking_operators,   recurrent_operators,
+    reduction_operators,     resize_operators,     sequence_operators,  shape_operators,
     window_operators,
 };
 

@@ -17,6 +17,7 @@ typedef enum {
     ATTRIBUTE_TENSOR = 4,
     ATTRIBUTE_FLOATS = 6,
     ATTRIBUTE_INTS = 7,
+    ATTRIBUTE_STRINGS = 8,
 } attribute_kind;
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
     bool owner_only; /* it is not announced */
 } attribute_rule;
 
-enum { MOST_ATTRIBUTES = 8, MOST_FIXED_INPUTS = 6, ANY_NUMBER = 1 << 16 };
+enum { MOST_ATTRIBUTES = 10, MOST_FIXED_INPUTS = 6, ANY_NUMBER = 1 << 16 };
 
 struct call;
 struct model_graph;
@@ -66,9 +67,10 @@ static inline bool reads_values(const onnx_operator *op, size_t input) {
 
 /* The files in ops/ each hold a part of the table, which ends at a row with no name. */
 extern const onnx_operator activation_operators[], arithmetic_operators[], attention_operators[],
-    cast_operators[], constant_operators[], function_operators[], indexing_operators[],
-    layout_operators[], linear_operators[], logic_operators[], mode_operators[],
-    normalization_operators[], picking_operators[], reduction_operators[], sequence_operators[],
+    cast_operators[], constant_operators[], einsum_operators[], function_operators[],
+    indexing_operators[], layout_operators[], linear_operators[], logic_operators[],
+    mode_operators[], normalization_operators[], picking_operators[], ranking_operators[],
+    recurrent_operators[], reduction_operators[], resize_operators[], sequence_operators[],
     shape_operators[], window_operators[];
 
 /* NULL past the end. */

@@ -130,6 +130,10 @@ static bool rebuild_attribute(model_file *file, File__Node *node, const Arch__At
         attribute->s = given->text;
         attribute->n_ints = given->n_integers;
         attribute->ints = given->integers;
+        attribute->n_floats = given->n_reals;
+        attribute->floats = given->reals;
+        attribute->n_strings = given->n_texts;
+        attribute->strings = given->texts;
     }
     return attribute != NULL;
 }

@@ -23,6 +23,10 @@ static inline number number_of(onnx_type type, int64_t value) {
     return type_is_real(type) ? (number){.real = (double)value} : (number){.integer = value};
 }
 
+static inline double number_as_real(onnx_type type, number value) {
+    return type_is_real(type) ? value.real : (double)value.integer;
+}
+
 /* False for a rank, a dimension or a count that is out of bounds. */
 bool shape_from_dims(const int64_t *dims, size_t rank, tacit_shape *shape);
 
@@ -33,6 +37,15 @@ static inline size_t shape_span(tacit_shape shape, int64_t first, int64_t end) {
 
 static inline size_t shape_size(tacit_shape shape) {
     return (size_t)shape_count(&shape);
+}
+
+static inline bool axes_include(tacit_shape axes, int64_t axis) {
+    for (int64_t i = 0; i < axes.rank; i++) {
+        if (axes.dims[i] == axis) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The shape in which one value for each channel broadcasts to [batch, channels, ...]. */

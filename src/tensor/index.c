@@ -62,6 +62,24 @@ graph_node *undo_take(recorder *r, graph_node *x, tacit_shape shape, axis_settin
     return record(r, &spec, (graph_node *[]){x, takers_table(r, positions, axis)}, 2);
 }
 
+static graph_node *take_back(recorder *r, graph_node *upstream, graph_node *const *sources,
+                             int32_t index) {
+    (void)index;
+    return take_by(r, upstream, 1, sources[1]);
+}
+
+graph_node *spread_by(recorder *r, graph_node *x, int64_t axis, graph_node *indices,
+                      int64_t length) {
+    tacit_shape shape = shape_of(x);
+    axis_settings along = axes_as_one(&shape, axis, axis + 1);
+    x = reshape(r, x, TACIT_SHAPE(along.outer, along.length, along.inner));
+    along.taken = along.length;
+    shape.dims[axis] = along.length = length;
+    graph_node *sums =
+        undo_take(r, detach(r, x), TACIT_SHAPE(along.outer, length, along.inner), along, indices);
+    return reshape(r, with_gradient(r, sums, take_back, (graph_node *[]){x, indices}, 2), shape);
+}
+
 graph_node *concat(recorder *r, graph_node *const *parts, int32_t count, int64_t axis) {
     tacit_shape first = shape_of(parts[0]);
     node_spec spec = spec_for(OP_CONCAT, first, TACIT_BOOLEAN, 0);

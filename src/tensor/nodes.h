@@ -95,6 +95,9 @@ graph_node *take_by(recorder *r, graph_node *x, int64_t axis, graph_node *indice
  * positions are public words. This has no gradient of its own. */
 graph_node *undo_take(recorder *r, graph_node *x, tacit_shape shape, axis_settings axis,
                       const graph_node *positions);
+/* The adjoint: adds each slice of x to its place along an axis of `length`. */
+graph_node *spread_by(recorder *r, graph_node *x, int64_t axis, graph_node *indices,
+                      int64_t length);
 graph_node *concat(recorder *r, graph_node *const *parts, int32_t count, int64_t axis);
 /* A `fill` of NULL is zero. */
 graph_node *pad(recorder *r, graph_node *x, int64_t axis, int64_t before, int64_t after,

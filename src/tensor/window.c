@@ -8,7 +8,7 @@
 void check_entries(recorder *r, const char *name, const int32_t *entries, int64_t axes,
                    int32_t least) {
     bool given = least != 1 || entries[0] != 0;
-    for (int64_t i = 0; i < OPTION_AXES; i++) {
+    for (int64_t i = 0; i < MAX_SPATIAL_AXES; i++) {
         if (given && i < axes ? entries[i] < least || entries[i] > MAX_SETTING : entries[i] != 0) {
             refuse(r, TACIT_INVALID,
                    "%s is {%d, %d, %d}, but needs an entry from %d to 2^24 for each of the input's "
@@ -23,8 +23,7 @@ window read_window(recorder *r, const graph_node *x, const int32_t *stride, cons
     window result = {.axes = shape_of(x).rank - FIRST_SPATIAL_AXIS};
     if (result.axes < 1 || result.axes > MAX_SPATIAL_AXES) {
         refuse(r, result.axes < 1 ? TACIT_INVALID : TACIT_UNSUPPORTED,
-               "the input must be [batch, channels, length] or [batch, channels, height, width], "
-               "not %s",
+               "the input must be [batch, channels] and 1 to 3 more axes, not %s",
                shape_to_text(shape_of(x)).text);
         return (window){0};
     }

@@ -5,8 +5,7 @@
 #include "src/tensor/record.h"
 
 #define FIRST_SPATIAL_AXIS 2
-#define MAX_SPATIAL_AXES 2
-#define OPTION_AXES 3 /* the length of the arrays in the options */
+#define MAX_SPATIAL_AXES 3
 
 typedef struct {
     int64_t kernel, stride, dilation, before, after;

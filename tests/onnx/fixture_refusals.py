@@ -37,13 +37,24 @@ def unsupported():
     single("dropout_mask", "Dropout", outputs=2)
     single("pool_indices", "MaxPool", kernel_shape=[2, 2], outputs=2)
     single("pad_mode", "Pad", [0] * 8, mode="mirror")
-    single("volume", "MaxPool", kernel_shape=[1, 1, 1], shape=(1, 1, 2, 2, 2))
+    single("volume", "MaxPool", kernel_shape=[1] * 4, shape=(1, 1, 2, 2, 2, 2))
     same = dict(kernel_shape=[2, 1], auto_pad="SAME_UPPER")
     single("same_and_dilated", "MaxPool", dilations=[2, 1], **same)
     single("same_and_skipping", "AveragePool", strides=[1, 4], **same)
     single("vast_pool", "AveragePool", kernel_shape=[1, 2**24], pads=[0, 2**23, 0, 2**23])
     single("computed_exponent", "Pow", "x")
-    single("rounding_cast", "Cast", to=TensorProto.INT64)
+    single("rounding_cast", "Cast", to=TensorProto.INT8)
+    twice = (None, np.float32([1, 1, 2, 2]))
+    single(
+        "resize_to_region", "Resize", *twice, coordinate_transformation_mode="tf_crop_and_resize"
+    )
+    cell = dict(shape=(2, 1, 1), hidden_size=1)
+    weights = [np.ones((1, 4, 1), np.float32)] * 2
+    single("lstm_clip", "LSTM", *weights, clip=1.0, **cell)
+    single("lstm_activation", "LSTM", *weights, activations=["Sigmoid", "Elu", "Tanh"], **cell)
+    single("gru_weights", "GRU", *weights, **cell)
+    single("einsum_equation", "Einsum", equation="abcd->e")
+    single("scatter_out_of_range", "ScatterND", [[0, 2, 0, 0]], np.float32([1]))
     single("complex_weight", "Add", np.complex64([1]))
 
     g = Graph("shape_from_input")

@@ -75,13 +75,14 @@ def trained(module):
 
 
 def export(module, shapes, path, dynamo, dynamic=False, **options):
+    """A tensor in place of a shape is the example itself."""
     names = ["x", "extra"][: len(shapes)]
     if dynamic and dynamo:
         batch = torch.export.Dim("batch")
         options["dynamic_shapes"] = [{0: batch} for _ in names]
     elif dynamic:
         options["dynamic_axes"] = {name: {0: "batch"} for name in names}
-    examples = tuple(torch.randn(2, *shape) for shape in shapes)
+    examples = tuple(s if torch.is_tensor(s) else torch.randn(2, *s) for s in shapes)
     torch.onnx.export(
         module, examples, path, input_names=names, dynamo=dynamo, verbose=False, **options
     )
@@ -95,8 +96,9 @@ def export(module, shapes, path, dynamo, dynamic=False, **options):
     data = path.with_suffix(".onnx.data")
     if data.exists() and not data.stat().st_size:
         data.unlink()
+    rows = 3 if dynamic else 2
     return {
-        n: torch.randn(3 if dynamic else 2, *s).numpy() for n, s in zip(names, shapes, strict=True)
+        n: torch.randn(rows, *x.shape[1:]).numpy() for n, x in zip(names, examples, strict=True)
     }
 
 

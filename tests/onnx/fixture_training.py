@@ -2,6 +2,7 @@
 
 training/NAME.values holds the model's inputs, then "labels" and "logits", then under each
 parameter's name its gradient and under each running statistic's name its value after the pass.
+NAME.clipped is the same, with each row's gradient clipped to a norm of 1.
 """
 
 import copy
@@ -103,7 +104,21 @@ def export(module, inputs, path, **options):
     path.write_bytes(model.SerializeToString())
 
 
-def write(name, module, inputs, labels, **options):
+def clip_gradients(module, inputs, labels, clip):
+    """Sets each gradient to the mean of the rows' clipped ones."""
+    parameters = list(module.parameters())
+    rows = []
+    for i in range(len(labels)):
+        logits = module(*(x[i : i + 1] for x in inputs))
+        row = torch.autograd.grad(F.cross_entropy(logits, labels[i : i + 1]), parameters)
+        norm = torch.cat([part.flatten() for part in row]).norm()
+        assert norm > clip
+        rows.append([part * clip / norm for part in row])
+    for parameter, parts in zip(parameters, zip(*rows, strict=True), strict=True):
+        parameter.grad = torch.stack(parts).mean(0)
+
+
+def write(name, module, inputs, labels, clip=None, **options):
     """Images stay bytes in the file, and are divided by 255."""
     path = FIXTURES / "training" / f"{name}.onnx"
     tensors = tuple(torch.tensor(x / np.float32(255) if x.dtype == np.uint8 else x) for x in inputs)
@@ -113,8 +128,16 @@ def write(name, module, inputs, labels, **options):
     for tensor in onnx.load(path).graph.initializer:
         if "running" in tensor.name:
             exact.get_buffer(tensor.name).copy_(torch.tensor(numpy_helper.to_array(tensor)))
-    logits = exact(*(x.double() if x.is_floating_point() else x for x in tensors))
+    doubles = [x.double() if x.is_floating_point() else x for x in tensors]
+    logits = exact(*doubles)
     F.cross_entropy(logits, torch.tensor(labels)).backward()
+    write_values(path.with_suffix(".values"), exact, inputs, labels, logits)
+    if clip:
+        clip_gradients(exact, doubles, torch.tensor(labels), clip)
+        write_values(path.with_suffix(".clipped"), exact, inputs, labels, logits)
+
+
+def write_values(path, exact, inputs, labels, logits):
     values = [numpy_helper.from_array(x) for x in inputs]
     values.append(numpy_helper.from_array(labels, "labels"))
     results = {"logits": logits.detach()}
@@ -124,7 +147,7 @@ def write(name, module, inputs, labels, **options):
         stored = sketch(result.numpy()) if result.numel() > MOST_STORED else result.numpy()
         values.append(numpy_helper.from_array(stored.astype(np.float32), key))
     whole = onnx.ModelProto(graph=onnx.GraphProto(initializer=values))
-    path.with_suffix(".values").write_bytes(whole.SerializeToString())
+    path.write_bytes(whole.SerializeToString())
 
 
 def classifier(features, *layers):

@@ -10,6 +10,8 @@ import shutil
 
 import fixture_functions
 import fixture_graphs
+import fixture_networks
+import fixture_operators
 import fixture_patterns
 import fixture_refusals
 import fixture_torch
@@ -28,6 +30,8 @@ if __name__ == "__main__":
     fixture_training.write_all()
     fixture_patterns.write_all()
     fixture_transformers.write_all()
+    fixture_operators.write_all()
+    fixture_networks.write_all()
     for path in FIXTURES.glob("*/*"):
         for trace in (b".py", b"site-packages", bytes(FIXTURES)):
             assert trace not in path.read_bytes(), f"{path} holds {trace}"

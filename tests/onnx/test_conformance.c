@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/onnx/operators.h"
 #include "tests/onnx/trial.h"
 
 #define TEST_DATA "/usr/share/libonnx-testdata/data"
@@ -15,6 +14,7 @@ TestSuite(conformance, .fini = remove_scratch_folder, .timeout = 240);
 typedef struct {
     size_t passed;
     size_t refused;
+    size_t left_out;
 } tally;
 
 static File__Tensor *read_tensor(trial *t, const char *folder, const char *role, size_t index) {
@@ -37,21 +37,13 @@ static void store_input(trial *t, File__Graph *graph, size_t index, File__Tensor
     graph->initializer = stored;
 }
 
-static bool uses_supported_operators(const File__Model *model) {
-    for (size_t i = 0; i < model->graph->n_node; i++) {
-        if (!operator_named(model->graph->node[i]->op_type)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static void run_case(const char *folder, bool store, tally *count) {
     trial *t = trial_new(path_of("%s/model.onnx", folder).text);
     File__Model *model = trial_read_model(t, t->path.text);
     /* The bfloat16 cases label their samples uint16, and dropout's expect NumPy's own mask. */
     bool random = strstr(folder, "training_dropout") && !strstr(folder, "zero_ratio");
-    if (!uses_supported_operators(model) || strstr(folder, "BFLOAT16") || random) {
+    if (strstr(folder, "BFLOAT16") || random) {
+        count->left_out++;
         trial_free(t);
         return;
     }
@@ -86,9 +78,9 @@ static void run_case(const char *folder, bool store, tally *count) {
     trial_free(t);
 }
 
-static void run_cases(bool store, size_t least_passed) {
+static void run_set(const char *set, bool store, size_t least_passed) {
     glob_t found;
-    if (glob(TEST_DATA "/*/*/test_data_set_0", 0, NULL, &found) != 0) {
+    if (glob(path_of(TEST_DATA "/%s/*/test_data_set_0", set).text, 0, NULL, &found) != 0) {
         cr_skip_test("libonnx-testdata is not installed");
     }
     tally count = {0};
@@ -97,17 +89,22 @@ static void run_cases(bool store, size_t least_passed) {
         run_case(found.gl_pathv[i], store, &count);
     }
     globfree(&found);
-    cr_log_info("%zu passed, %zu refused", count.passed, count.refused);
-    cr_expect_geq(count.passed, least_passed, "%zu passed, %zu refused", count.passed,
-                  count.refused);
+    cr_log_info("%s: %zu passed, %zu refused, %zu left out", set, count.passed, count.refused,
+                count.left_out);
+    cr_expect_geq(count.passed, least_passed, "%s: %zu passed", set, count.passed);
 }
 
 /* The counts are those of version 1.12. */
 
 Test(conformance, as_published) {
-    run_cases(false, 429);
+    run_set("pytorch-converted", false, 82);
+    run_set("pytorch-operator", false, 30);
+    run_set("simple", false, 4);
+    run_set("node", false, 566);
 }
 
 Test(conformance, with_all_inputs_but_the_first_stored_in_the_model) {
-    run_cases(true, 490);
+    run_set("pytorch-operator", true, 31);
+    run_set("simple", true, 8);
+    run_set("node", true, 687);
 }

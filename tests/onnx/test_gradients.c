@@ -16,6 +16,7 @@ typedef struct {
         *t; /* its samples are the inputs, the labels, the logits and the other expected results */
     const File__Graph *values;
     size_t input_count;
+    bool clipped;
     path_text saved;
     size_t parameter_count;
     double logits[MOST_STORED];
@@ -41,11 +42,14 @@ static void fill_in_large_weights(trial *t, const char *name) {
     write_model(t->path.text, model);
 }
 
-static step step_of_fixture(const char *name) {
+static step step_of_fixture(const char *name, bool clipped) {
     trial *t = trial_new(path_of("%s/%s.onnx", scratch_folder(), name).text);
     fill_in_large_weights(t, name);
-    step s = {.t = t, .saved = path_of("%s/saved.onnx", scratch_folder())};
-    s.values = trial_read_model(t, path_of(FIXTURES "/training/%s.values", name).text)->graph;
+    step s = {.t = t, .clipped = clipped, .saved = path_of("%s/saved.onnx", scratch_folder())};
+    s.values =
+        trial_read_model(
+            t, path_of(FIXTURES "/training/%s.%s", name, clipped ? "clipped" : "values").text)
+            ->graph;
     for (size_t i = 0; i < s.values->n_initializer; i++) {
         cr_assert(trial_add_sample(t, s.values->initializer[i]));
         s.input_count += !s.values->initializer[i]->name;
@@ -68,6 +72,26 @@ static tacit_tensor rows_of_two_owners(tacit_party *party, const sample *whole) 
     return tacit_concat(parts, 2, 0);
 }
 
+static void clip_each_row(tacit_party *party, const step *s, tacit_model *model) {
+    tacit_tensor parameters[MOST_SAMPLES], table[MOST_SAMPLES], batch[MOST_SAMPLES], logits;
+    size_t count = tacit_model_parameter_count(model);
+    for (size_t i = 0; i < count; i++) {
+        parameters[i] = tacit_model_parameter(model, i);
+    }
+    for (size_t i = 0; i <= s->input_count; i++) {
+        table[i] = sample_input(party, 1, &s->t->samples[i]);
+    }
+    tacit_privacy *privacy = tacit_privacy_attach(
+        tacit_sgd(party, parameters, count, 1, NULL), table, 1, s->input_count + 1,
+        TACIT_PRIVACY(.clip = 1, .without_noise = true, .batch = s->t->samples[0].shape.dims[0],
+                      .steps = 1));
+    while (tacit_privacy_next(privacy, batch)) {
+        tacit_forward_many(model, batch, s->input_count, &logits, 1);
+        tacit_backward(tacit_cross_entropy(logits, batch[s->input_count]));
+    }
+    tacit_privacy_add_noise(privacy);
+}
+
 static void take_step(tacit_party *party, void *context) {
     step *s = context;
     tacit_model *model = tacit_model_load_trainable(party, s->t->path.text, 0);
@@ -82,7 +106,11 @@ static void take_step(tacit_party *party, void *context) {
         data[i] = rows_of_two_owners(party, &s->t->samples[i]);
     }
     tacit_forward_many(model, data, s->input_count, &logits, 1);
-    tacit_backward(tacit_cross_entropy(logits, data[s->input_count]));
+    if (s->clipped) {
+        clip_each_row(party, s, model);
+    } else {
+        tacit_backward(tacit_cross_entropy(logits, data[s->input_count]));
+    }
     tacit_opening openings[MOST_SAMPLES] = {
         {logits, 0, tacit_acts_for(party, 0) ? s->logits : NULL, tacit_count(logits)}};
     size_t count = 1;
@@ -123,8 +151,8 @@ static double relative_error(const double *got, const sample *expected) {
     return sqrt(error / norm);
 }
 
-static void check(const char *name, int parties) {
-    step s = step_of_fixture(name);
+static void check_step(const char *name, int parties, bool clipped) {
+    step s = step_of_fixture(name, clipped);
     run_parties_ok(parties, TACIT_OPTIONS(.frac_bits = 20, .threads = 1), take_step, &s);
     const File__Model *saved = trial_read_model(s.t, s.saved.text);
     double logit_error = relative_error(s.logits, &s.t->samples[s.input_count + 1]);
@@ -150,6 +178,10 @@ static void check(const char *name, int parties) {
     cr_log_info("%s, %d parties: logits %.4f%% off, gradients at worst %.4f%%", name, parties,
                 100 * logit_error, 100 * worst);
     trial_free(s.t);
+}
+
+static void check(const char *name, int parties) {
+    check_step(name, parties, false);
 }
 
 Test(gradients, small_cnn) {
@@ -191,4 +223,14 @@ Test(gradients, tied_weights_stay_tied_and_merged_ones_are_parted) {
     check("mixed_legacy", 2);
     check("mixed_unoptimized", SIMULATED(2));
     check("mixed_optimized", SIMULATED(2));
+}
+
+Test(gradients, lstm_and_gru) {
+    check("recurrent", 2);
+    check_step("recurrent", SIMULATED(2), true);
+}
+
+Test(gradients, volumes_resizing_and_einsum) {
+    check("volumes", 2);
+    check_step("volumes", SIMULATED(2), true);
 }

@@ -29,14 +29,6 @@ static bool record_clip(call *c) {
            call_return(c, tacit_clip(call_tensor(c, 0), low, high));
 }
 
-static tacit_tensor times(tacit_tensor x, double factor) {
-    return factor == 1 ? x : tacit_mul(x, tacit_scalar(x.party, factor));
-}
-
-static tacit_tensor plus(tacit_tensor x, double term) {
-    return term == 0 ? x : tacit_add(x, tacit_scalar(x.party, term));
-}
-
 /* Defines a `record` function from an expression in the real tensor x and the call c. */
 #define RECORD_ACTIVATION(name, expression)                                                        \
     static bool record_##name(call *c) {                                                           \
@@ -67,22 +59,22 @@ static bool record_prelu(call *c) {
 
 static tacit_tensor elu(tacit_tensor x, double alpha, double rate) {
     tacit_tensor positive = tacit_relu(x);
-    tacit_tensor growth = tacit_exp(times(tacit_sub(x, positive), rate));
-    return tacit_add(positive, times(plus(growth, -1), alpha));
+    tacit_tensor growth = tacit_exp(tensor_times(tacit_sub(x, positive), rate));
+    return tacit_add(positive, tensor_times(tensor_plus(growth, -1), alpha));
 }
 
 RECORD_ACTIVATION(elu, elu(x, SETTING("alpha", 1), 1))
 RECORD_ACTIVATION(celu, elu(x, SETTING("alpha", 1), 1 / SETTING("alpha", 1)))
-RECORD_ACTIVATION(selu,
-                  times(elu(x, SETTING("alpha", 1.67326319F), 1), SETTING("gamma", 1.05070102F)))
+RECORD_ACTIVATION(selu, tensor_times(elu(x, SETTING("alpha", 1.67326319F), 1),
+                                     SETTING("gamma", 1.05070102F)))
 
 static tacit_tensor hard_sigmoid(tacit_tensor x, double alpha, double beta) {
-    return tacit_clip(plus(times(x, alpha), beta), 0, 1);
+    return tacit_clip(tensor_plus(tensor_times(x, alpha), beta), 0, 1);
 }
 
 RECORD_ACTIVATION(hard_sigmoid, hard_sigmoid(x, SETTING("alpha", 0.2F), SETTING("beta", 0.5)))
 RECORD_ACTIVATION(hard_swish, tacit_mul(x, hard_sigmoid(x, 1.0 / 6, 0.5)))
-RECORD_ACTIVATION(softsign, tacit_div(x, plus(tensor_magnitude(x), 1)))
+RECORD_ACTIVATION(softsign, tacit_div(x, tensor_plus(tacit_abs(x), 1)))
 
 /* Beyond this, a gate is 0 or 1 to the last bit, and x must not multiply its error. */
 #define GATE_REACH 20
@@ -90,14 +82,14 @@ RECORD_ACTIVATION(softsign, tacit_div(x, plus(tensor_magnitude(x), 1)))
 static tacit_tensor mish(tacit_tensor x) {
     tacit_tensor inner = tacit_clip(x, -GATE_REACH, GATE_REACH);
     return tacit_add(tacit_mul(inner, tacit_tanh(tacit_softplus(x))),
-                     tacit_relu(plus(x, -GATE_REACH)));
+                     tacit_relu(tensor_plus(x, -GATE_REACH)));
 }
 
 RECORD_ACTIVATION(mish, mish(x))
 
 static tacit_tensor swish(tacit_tensor x, double alpha) {
-    return fabs(alpha) >= 1 ? times(tacit_silu(times(x, alpha)), 1 / alpha)
-                            : tacit_mul(x, tacit_sigmoid(times(x, alpha)));
+    return fabs(alpha) >= 1 ? tensor_times(tacit_silu(tensor_times(x, alpha)), 1 / alpha)
+                            : tacit_mul(x, tacit_sigmoid(tensor_times(x, alpha)));
 }
 
 RECORD_ACTIVATION(swish, swish(x, SETTING("alpha", 1)))
@@ -105,7 +97,7 @@ RECORD_ACTIVATION(swish, swish(x, SETTING("alpha", 1)))
 static tacit_tensor shrink(tacit_tensor x, double threshold, double bias) {
     tacit_tensor low = tacit_lt(x, tacit_scalar(x.party, -threshold));
     tacit_tensor high = tacit_gt(x, tacit_scalar(x.party, threshold));
-    return tacit_add(tacit_mul(low, plus(x, bias)), tacit_mul(high, plus(x, -bias)));
+    return tacit_add(tacit_mul(low, tensor_plus(x, bias)), tacit_mul(high, tensor_plus(x, -bias)));
 }
 
 static bool record_shrink(call *c) {

@@ -1,4 +1,6 @@
 /* Element-wise arithmetic. */
+#include <math.h>
+
 #include "src/onnx/elementwise.h"
 #include "src/onnx/graph.h"
 #include "src/tensor/runtime.h"
@@ -59,14 +61,32 @@ static bool record_abs(call *c) {
     if (x.numbers) {
         return record_neg(c) && operand_combine(c, BINARY_MAX, c->outputs, x);
     }
-    return require_wide(c, x.type) && call_return(c, tensor_magnitude(x.tensor));
+    return require_wide(c, x.type) && call_return(c, tacit_abs(x.tensor));
+}
+
+static bool record_sign(call *c) {
+    return call_return(c, tacit_sign(call_tensor(c, 0)));
+}
+
+static bool record_floor(call *c) {
+    return record_unary(c, floor, tacit_floor);
+}
+
+static bool record_ceil(call *c) {
+    return record_unary(c, ceil, tacit_ceil);
+}
+
+static bool record_round(call *c) {
+    return record_unary(c, nearbyint, tacit_round);
 }
 
 const onnx_operator arithmetic_operators[] = {
     {"Abs", 1, 1, .in_clear = true, .record = record_abs},
     {"Add", 2, 2, .in_clear = true, OPSET_6_BROADCAST, .record = record_add},
+    {"Ceil", 1, 1, .in_clear = true, .compares = true, .record = record_ceil},
     {"Div", 2, 2, .added_inputs = FACTOR_DIGITS - 1, .in_clear = true, OPSET_6_BROADCAST,
      .fold = fold_div, .record = record_div},
+    {"Floor", 1, 1, .in_clear = true, .compares = true, .record = record_floor},
     {"Max", 1, ANY_NUMBER, .in_clear = true, .record = record_max},
     {"Mean", 1, ANY_NUMBER, .in_clear = true, .record = record_mean},
     {"Min", 1, ANY_NUMBER, .in_clear = true, .record = record_min},
@@ -74,6 +94,8 @@ const onnx_operator arithmetic_operators[] = {
      .record = record_mod},
     {"Mul", 2, 2, .in_clear = true, OPSET_6_BROADCAST, .record = record_mul},
     {"Neg", 1, 1, .in_clear = true, .record = record_neg},
+    {"Round", 1, 1, .in_clear = true, .compares = true, .record = record_round},
+    {"Sign", 1, 1, .compares = true, .record = record_sign},
     {"Sub", 2, 2, .in_clear = true, OPSET_6_BROADCAST, .record = record_sub},
     {"Sum", 1, ANY_NUMBER, .in_clear = true, .record = record_add},
     {0},

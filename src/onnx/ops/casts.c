@@ -2,11 +2,10 @@
 #include <math.h>
 
 #include "src/onnx/elementwise.h"
-#include "src/tensor/runtime.h"
 #include "tacit/ops.h"
 
 static bool cast_number(number value, onnx_type from, onnx_type to, number *result) {
-    double real = type_is_real(from) ? value.real : (double)value.integer;
+    double real = number_as_real(from, value);
     if (type_is_real(to)) {
         result->real = round_to_type(real, to);
         return true;
@@ -23,20 +22,12 @@ static bool cast_number(number value, onnx_type from, onnx_type to, number *resu
 }
 
 static bool cast_tensor(call *c, operand x, onnx_type to) {
-    if (type_is_real(to)) {
-        return call_return_as(c, tensor_as_real(x.tensor), to);
-    }
-    if (to == x.type) {
-        return call_return(c, x.tensor);
-    }
-    if (to == ONNX_BOOL) {
-        return call_return_as(c, tacit_ne(x.tensor, tacit_scalar(c->party, 0)), to);
-    }
-    if (type_is_real(x.type) || (x.type != ONNX_BOOL && to != ONNX_INT32 && to != ONNX_INT64)) {
-        return CALL_UNSUPPORTED(c, "a cast from %s to %s is supported only in shape arithmetic",
-                                onnx_type_name(x.type), onnx_type_name(to));
-    }
-    return call_return_as(c, tensor_retyped(x.tensor, TACIT_INTEGER), to);
+    bool holds_all = to == x.type || x.type == ONNX_BOOL || to == ONNX_BOOL || type_is_real(to) ||
+                     to == ONNX_INT32 || to == ONNX_INT64;
+    return holds_all
+               ? call_return_as(c, tacit_cast(x.tensor, onnx_type_held_as(to)), to)
+               : CALL_UNSUPPORTED(c, "a cast from %s to %s is supported only in shape arithmetic",
+                                  onnx_type_name(x.type), onnx_type_name(to));
 }
 
 static bool cast_to(call *c, int64_t given) {

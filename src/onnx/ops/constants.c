@@ -1,5 +1,7 @@
 /* Operators that store a tensor, make one or pass one on. */
-#include "src/onnx/call.h"
+#include <math.h>
+
+#include "src/onnx/elementwise.h"
 #include "src/onnx/training.h"
 
 static stored_tensor *read_value(model_file *file, File__Attribute *value, const char *name) {
@@ -55,7 +57,30 @@ static bool record_constant_of_shape(call *c) {
            operand_reshape(c, c->outputs, TACIT_SCALAR) && operand_broadcast(c, c->outputs, shape);
 }
 
+/* ONNX Runtime adds the step again and again, and so rounds. */
+static bool record_real_range(call *c) {
+    double given[3] = {0};
+    for (size_t i = 0; i < 3; i++) {
+        if (!call_public_real(c, i, "start, limit and delta each", &given[i])) {
+            return false;
+        }
+    }
+    onnx_type type = c->outputs[0].type = call_input(c, 0).type;
+    double count = ceil((given[1] - given[0]) / given[2]);
+    if (!isfinite(count) || count > (double)MOST_VALUES) {
+        return CALL_INVALID(c, "it would have more than 2^32 values");
+    }
+    number *values = operand_new_numbers(c, c->outputs, TACIT_SHAPE((int64_t)fmax(count, 0)));
+    for (size_t i = 0; values && i < shape_size(c->outputs[0].shape); i++) {
+        values[i].real = i ? round_to_type(values[i - 1].real + given[2], type) : given[0];
+    }
+    return values != NULL;
+}
+
 static bool record_range(call *c) {
+    if (type_is_real(call_input(c, 0).type)) {
+        return record_real_range(c);
+    }
     int64_t given[3] = {0};
     for (size_t i = 0; i < 3; i++) {
         operand x = call_input(c, i);

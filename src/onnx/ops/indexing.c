@@ -77,27 +77,14 @@ static bool slice_axis(call *c, int axis, int64_t start, int64_t end, int64_t st
     return operand_slice(c, c->outputs, axis, start, count, step);
 }
 
-/* The axes that an operator lists, or else the first `otherwise`. */
-static bool read_axes(const call *c, size_t input, const char *attribute, size_t otherwise,
-                      tacit_shape *axes) {
-    static const int64_t in_order[TACIT_MAX_RANK + 1] = {0, 1, 2, 3, 4, 5, 6, 7, 8};
-    integer_list given;
-    if (!call_integers(c, input, attribute, &given)) {
-        return false;
-    }
-    if (!given.given) {
-        given = (integer_list){.values = in_order, .count = otherwise};
-    }
-    return call_axes(c, given, call_input(c, 0).shape.rank, axes);
-}
-
 static bool record_slice(call *c) {
     integer_list starts;
     integer_list ends;
     integer_list steps;
     tacit_shape axes;
     if (!call_integers(c, 1, "starts", &starts) || !call_integers(c, 2, "ends", &ends) ||
-        !call_integers(c, 4, NULL, &steps) || !read_axes(c, 3, "axes", starts.count, &axes)) {
+        !call_integers(c, 4, NULL, &steps) ||
+        !call_listed_axes(c, 3, "axes", starts.count, &axes)) {
         return false;
     }
     if (!starts.given || ends.count != starts.count || (size_t)axes.rank != starts.count ||
@@ -138,13 +125,13 @@ static bool gather_secret(call *c, int axis) {
     int64_t outer = (int64_t)shape_span(x->shape, 0, axis);
     int64_t inner = (int64_t)shape_span(x->shape, axis + 1, x->shape.rank);
     int64_t count = (int64_t)shape_size(picked.shape);
-    operand length = {.type = ONNX_INT64, .numbers = &(number){.integer = x->shape.dims[axis]}};
+    int64_t length = x->shape.dims[axis];
     tacit_tensor negative = tacit_lt(picked.tensor, tacit_scalar(c->party, 0));
     tacit_tensor indices =
-        tacit_add(picked.tensor, tacit_mul(negative, operand_tensor(c->party, length)));
-    return operand_reshape(c, x, TACIT_SHAPE(outer, length.numbers->integer, inner)) &&
+        tacit_add(picked.tensor, tacit_mul(negative, integer_scalar(c->party, length)));
+    return operand_reshape(c, x, TACIT_SHAPE(outer, length, inner)) &&
            operand_permute(c, x, TACIT_AXES(1, 0, 2)) &&
-           operand_reshape(c, x, TACIT_SHAPE(length.numbers->integer, outer * inner)) &&
+           operand_reshape(c, x, TACIT_SHAPE(length, outer * inner)) &&
            operand_from_tensor(
                c, x,
                tensor_retyped(tacit_embedding(indices, operand_tensor(c->party, *x)),
@@ -244,7 +231,7 @@ static bool record_pad(call *c) {
     integer_list pads;
     tacit_shape axes;
     if (!call_integers(c, 1, "pads", &pads) ||
-        !read_axes(c, 3, NULL, (size_t)c->outputs[0].shape.rank, &axes)) {
+        !call_listed_axes(c, 3, NULL, (size_t)c->outputs[0].shape.rank, &axes)) {
         return false;
     }
     if (pads.count != 2 * (size_t)axes.rank) {

@@ -1,6 +1,5 @@
 /* Operators that repeat, regroup or blank out values in a fixed pattern. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "src/onnx/elementwise.h"
 #include "src/tensor/runtime.h"
@@ -81,12 +80,12 @@ static bool record_eye_like(call *c) {
 
 static bool read_blocks(call *c, bool to_space, int64_t *size, bool *channel_first) {
     tacit_shape shape = (c->outputs[0] = call_input(c, 0)).shape;
-    const char *mode = node_string(c->node, "mode", "DCR");
-    *size = node_integer(c->node, "blocksize", 0);
-    *channel_first = strcmp(mode, "CRD") == 0;
-    if (!*channel_first && strcmp(mode, "DCR") != 0) {
-        return CALL_UNSUPPORTED(c, "the mode '%.32s' is not supported", mode);
+    int mode = 0;
+    if (!call_choice(c, "mode", (const char *[]){"DCR", "CRD", NULL}, &mode)) {
+        return false;
     }
+    *channel_first = mode == 1;
+    *size = node_integer(c->node, "blocksize", 0);
     bool fits = shape.rank == 4 && *size >= 1 && *size <= 1 << 10 &&
                 (to_space ? shape.dims[1] % (*size * *size) == 0
                           : shape.dims[2] % *size == 0 && shape.dims[3] % *size == 0);

@@ -13,21 +13,14 @@ RECORD_ELEMENTWISE(and, BINARY_AND)
 RECORD_ELEMENTWISE(or, BINARY_OR)
 RECORD_ELEMENTWISE(xor, BINARY_XOR)
 
-static const number truth[] = {{.integer = 0}, {.integer = 1}};
-
-static operand boolean(bool value) {
-    return (operand){.type = ONNX_BOOL, .numbers = &truth[value]};
-}
-
 static bool record_not(call *c) {
     operand x = c->outputs[0] = call_input(c, 0);
+    operand truth = {.type = ONNX_BOOL, .numbers = &(number){.integer = 1}};
     if (x.type != ONNX_BOOL) {
         return CALL_INVALID(c, "it takes booleans, not %s", onnx_type_name(x.type));
     }
-    return x.numbers
-               ? operand_combine(c, BINARY_XOR, c->outputs, boolean(true))
-               : call_return(c, tacit_where(x.tensor, operand_tensor(c->party, boolean(false)),
-                                            operand_tensor(c->party, boolean(true))));
+    return x.numbers ? operand_combine(c, BINARY_XOR, c->outputs, truth)
+                     : call_return(c, tacit_logical_not(x.tensor));
 }
 
 /* Only shape arithmetic can make a NaN or an infinity. */

@@ -130,8 +130,45 @@ static bool gather_selected(call *c, const selection *chosen) {
            operand_reshape(c, y, chosen->shape);
 }
 
-static bool refuse_secret(const call *c) {
-    return CALL_UNSUPPORTED(c, "its indices must not come from the data");
+/* The runs that secret coordinates name within each batch, as [batches, runs, 1]. Coordinates
+ * outside the data give a place past its end. */
+static tacit_tensor secret_places(const call *c, coordinates given) {
+    tacit_shape data = call_input(c, 0).shape;
+    tacit_shape listed = call_input(c, 1).shape;
+    int64_t count = given.end - given.first;
+    int64_t strides[TACIT_MAX_RANK];
+    for (int64_t i = 0; i < count; i++) {
+        strides[i] = (int64_t)shape_span(data, given.first + i + 1, given.end);
+    }
+    tacit_tensor lengths = tacit_input_integer(c->party, "lengths", TACIT_ALL, TACIT_SHAPE(count),
+                                               data.dims + given.first);
+    tacit_tensor zero = integer_scalar(c->party, 0);
+    tacit_tensor x = tacit_reshape(
+        call_tensor(c, 1),
+        TACIT_SHAPE((int64_t)shape_span(data, 0, given.first),
+                    (int64_t)shape_span(listed, given.first, listed.rank - 1), count));
+    tacit_tensor misses = tacit_add(tacit_ge(x, lengths), tacit_lt(x, tacit_neg(lengths)));
+    x = tacit_add(x, tacit_mul(tacit_lt(x, zero), lengths));
+    x = tacit_mul(x,
+                  tacit_input_integer(c->party, "strides", TACIT_ALL, TACIT_SHAPE(count), strides));
+    return tacit_where(tacit_gt(tacit_sum(misses, TACIT_AXES(2), true), zero),
+                       integer_scalar(c->party, (int64_t)shape_span(data, given.first, given.end)),
+                       tacit_sum(x, TACIT_AXES(2), true));
+}
+
+/* The data as [batches, runs, run]. */
+static tacit_tensor runs_of(const call *c, coordinates given) {
+    tacit_shape data = call_input(c, 0).shape;
+    return tacit_reshape(call_tensor(c, 0),
+                         TACIT_SHAPE((int64_t)shape_span(data, 0, given.first),
+                                     (int64_t)shape_span(data, given.first, given.end),
+                                     (int64_t)shape_span(data, given.end, data.rank)));
+}
+
+static tacit_tensor for_each_value(tacit_tensor places, tacit_tensor runs) {
+    tacit_shape shape = tacit_shape_of(places);
+    shape.dims[2] = tacit_shape_of(runs).dims[2];
+    return tacit_broadcast(places, shape);
 }
 
 static bool record_gather_elements(call *c) {
@@ -142,7 +179,7 @@ static bool record_gather_elements(call *c) {
     }
     return call_input(c, 1).numbers
                ? select_elements(c, axis, &chosen) && gather_selected(c, &chosen)
-               : refuse_secret(c);
+               : call_return(c, tacit_gather(call_tensor(c, 0), axis, call_tensor(c, 1)));
 }
 
 static bool record_gather_nd(call *c) {
@@ -151,38 +188,31 @@ static bool record_gather_nd(call *c) {
     if (!check_coordinates(c, &given)) {
         return false;
     }
-    return call_input(c, 1).numbers
-               ? select_slices(c, given, &chosen) && gather_selected(c, &chosen)
-               : refuse_secret(c);
+    if (call_input(c, 1).numbers) {
+        return select_slices(c, given, &chosen) && gather_selected(c, &chosen);
+    }
+    tacit_tensor runs = runs_of(c, given);
+    tacit_tensor places = secret_places(c, given);
+    return call_return(c, given.first ? tacit_gather(runs, 1, for_each_value(places, runs))
+                                      : tacit_index_select(runs, 1, tacit_flatten(places, 0))) &&
+           operand_reshape(c, c->outputs, given.shape);
 }
 
-typedef struct {
-    const char *name;
-    bool replaces;
-    binary_op op;
-} scatter_mode;
+enum { REPLACE, ADD };
+static const char *const reduction_names[] = {"none", "add", "mul", "min", "max", NULL};
+static const binary_op reductions[] = {[ADD] = BINARY_ADD, BINARY_MUL, BINARY_MIN, BINARY_MAX};
 
-static const scatter_mode *read_scatter(const call *c, tacit_shape expected) {
-    static const scatter_mode modes[] = {
-        {"none", .replaces = true}, {"add", .op = BINARY_ADD}, {"mul", .op = BINARY_MUL},
-        {"min", .op = BINARY_MIN},  {"max", .op = BINARY_MAX},
-    };
+static bool read_scatter(const call *c, tacit_shape expected, int *reduction) {
     operand updates = call_input(c, 2);
     if (!shape_equal(&updates.shape, &expected) || updates.type != call_input(c, 0).type) {
-        node_fail(c->memory->error, c->node, TACIT_INVALID,
-                  "its updates must have the data's type and the shape %s",
-                  shape_to_text(expected).text);
-        return NULL;
+        return CALL_INVALID(c, "its updates must have the data's type and the shape %s",
+                            shape_to_text(expected).text);
     }
-    const char *name = node_string(c->node, "reduction", "none");
-    for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
-        if (strcmp(modes[i].name, name) == 0) {
-            return &modes[i];
-        }
-    }
-    node_fail(c->memory->error, c->node, TACIT_UNSUPPORTED,
-              "the reduction '%.32s' is not supported", name);
-    return NULL;
+    return call_choice(c, "reduction", reduction_names, reduction) &&
+           (*reduction != ADD || require_wide(c, updates.type)) &&
+           (*reduction <= ADD || call_input(c, 1).numbers ||
+            CALL_UNSUPPORTED(c, "the reduction '%s' needs indices that do not come from the data",
+                             reduction_names[*reduction]));
 }
 
 /* Gives each position the last update that waits for it, as a source past the `length` runs of
@@ -203,7 +233,8 @@ static size_t assign_updates(int64_t *waiting, size_t count, int64_t *sources, s
 }
 
 /* Updates to one position take turns. */
-static bool scatter_selected(call *c, const scatter_mode *mode, selection *chosen) {
+static bool scatter_selected(call *c, int reduction, selection *chosen) {
+    binary_op op = reductions[reduction];
     operand *y = c->outputs;
     operand updates = call_input(c, 2);
     tacit_shape shape = (*y = call_input(c, 0)).shape;
@@ -215,20 +246,20 @@ static bool scatter_selected(call *c, const scatter_mode *mode, selection *chose
     int64_t *sources = ARENA_NEW(c->memory, int64_t, length);
     bool ok = sources && cut_into_runs(c, y, rows, chosen->run) &&
               cut_into_runs(c, &updates, rows, chosen->run);
-    bool has_neutral = !mode->replaces && mode->op <= BINARY_MUL;
+    bool has_neutral = reduction != REPLACE && op <= BINARY_MUL;
     operand neutral;
-    ok = ok && (!has_neutral || operand_filled(c, &neutral, y->type, mode->op == BINARY_MUL,
+    ok = ok && (!has_neutral || operand_filled(c, &neutral, y->type, op == BINARY_MUL,
                                                y->numbers && updates.numbers, y->shape));
     for (bool more = true; ok && more;) {
         more = assign_updates(chosen->positions, chosen->count / rows, sources, length) &&
-               !mode->replaces;
+               reduction != REPLACE;
         operand turn;
         ok = operand_concat(c, &turn, (operand[]){has_neutral ? neutral : *y, updates}, 2, 1) &&
              operand_take(c, &turn, 1, sources, length);
-        if (ok && mode->replaces) {
+        if (ok && reduction == REPLACE) {
             *y = turn;
         } else {
-            ok = ok && operand_combine(c, mode->op, y, turn);
+            ok = ok && operand_combine(c, op, y, turn);
         }
     }
     return ok && operand_reshape(c, y, shape);
@@ -236,26 +267,37 @@ static bool scatter_selected(call *c, const scatter_mode *mode, selection *chose
 
 static bool record_scatter_elements(call *c) {
     int axis = 0;
+    int reduction = REPLACE;
     selection chosen;
-    const scatter_mode *mode = read_scatter(c, call_input(c, 1).shape);
-    if (!mode || !check_elements(c, &axis)) {
+    if (!check_elements(c, &axis) || !read_scatter(c, call_input(c, 1).shape, &reduction)) {
         return false;
     }
-    return call_input(c, 1).numbers
-               ? select_elements(c, axis, &chosen) && scatter_selected(c, mode, &chosen)
-               : refuse_secret(c);
+    bool in_one_turn = reduction == ADD && !(call_input(c, 0).numbers && call_input(c, 2).numbers);
+    if (call_input(c, 1).numbers && !in_one_turn) {
+        return select_elements(c, axis, &chosen) && scatter_selected(c, reduction, &chosen);
+    }
+    return call_return(c, (reduction == ADD ? tacit_scatter_add : tacit_scatter)(
+                              call_tensor(c, 0), axis, call_tensor(c, 1), call_tensor(c, 2)));
 }
 
 static bool record_scatter_nd(call *c) {
     coordinates given;
+    int reduction = REPLACE;
     selection chosen;
-    const scatter_mode *mode = check_coordinates(c, &given) ? read_scatter(c, given.shape) : NULL;
-    if (!mode) {
+    if (!check_coordinates(c, &given) || !read_scatter(c, given.shape, &reduction)) {
         return false;
     }
-    return call_input(c, 1).numbers
-               ? select_slices(c, given, &chosen) && scatter_selected(c, mode, &chosen)
-               : refuse_secret(c);
+    if (call_input(c, 1).numbers) {
+        return select_slices(c, given, &chosen) && scatter_selected(c, reduction, &chosen);
+    }
+    tacit_tensor runs = runs_of(c, given);
+    tacit_tensor places = secret_places(c, given);
+    tacit_tensor each = for_each_value(places, runs);
+    tacit_tensor updates = tacit_reshape(call_tensor(c, 2), tacit_shape_of(each));
+    return call_return(c, reduction == ADD
+                              ? tacit_index_add(runs, 1, tacit_flatten(places, 0), updates)
+                              : tacit_scatter(runs, 1, each, updates)) &&
+           operand_reshape(c, c->outputs, call_input(c, 0).shape);
 }
 
 #define BY_INDICES .public_inputs = {NULL, "indices"}, .public_if_knowable = true, .in_clear = true

@@ -1,29 +1,78 @@
 /* Sums, means, norms and maxima along axes. */
 #include "src/onnx/elementwise.h"
 #include "src/tensor/runtime.h"
+#include "tacit/autograd.h"
 #include "tacit/functions.h"
 
 typedef tacit_tensor reduction(tacit_tensor x, tacit_axes axes, bool keep_dims);
 
+static bool leaves_alone(const call *c, tacit_axes axes) {
+    return axes.rank == 0 && node_integer(c->node, "noop_with_empty_axes", 0);
+}
+
 static bool record_reduction(call *c, reduction *reduce) {
-    integer_list given;
     tacit_axes axes;
-    if (!call_integers(c, 1, "axes", &given) ||
-        !call_axes(c, given, call_input(c, 0).shape.rank, &axes)) {
-        return false;
+    tacit_tensor x = call_tensor(c, 0);
+    return call_listed_axes(c, 1, "axes", 0, &axes) &&
+           call_return(c, leaves_alone(c, axes)
+                              ? x
+                              : reduce(x, axes, node_integer(c->node, "keepdims", 1)));
+}
+
+/* Combines the two halves of an axis until one element is left. */
+static bool fold_axis(const call *c, binary_op op, operand *x, int axis) {
+    if (x->shape.dims[axis] == 0) {
+        tacit_shape shape = x->shape;
+        shape.dims[axis] = 1;
+        return op <= BINARY_MUL ? operand_filled(c, x, x->type, op == BINARY_MUL, true, shape)
+                                : CALL_INVALID(c, "an empty axis has no extreme");
     }
-    if (given.count == 0 && node_integer(c->node, "noop_with_empty_axes", 0)) {
-        return call_return(c, call_tensor(c, 0));
+    bool ok = true;
+    while (ok && x->shape.dims[axis] > 1) {
+        int64_t half = x->shape.dims[axis] / 2;
+        operand parts[2] = {*x, *x};
+        operand second = *x;
+        ok = operand_slice(c, &parts[0], axis, 0, half, 1) &&
+             operand_slice(c, &second, axis, half, half, 1) &&
+             operand_slice(c, &parts[1], axis, 2 * half, x->shape.dims[axis] % 2, 1) &&
+             operand_combine(c, op, &parts[0], second) && operand_concat(c, x, parts, 2, axis);
     }
-    return call_return(c, reduce(call_tensor(c, 0), axes, node_integer(c->node, "keepdims", 1)));
+    return ok;
+}
+
+/* For the reductions that shape arithmetic has too. */
+static bool record_fold(call *c, binary_op op, reduction *reduce) {
+    operand *y = c->outputs;
+    tacit_axes axes;
+    if (!(*y = call_input(c, 0)).numbers) {
+        return (op > BINARY_MUL || require_wide(c, y->type)) && record_reduction(c, reduce);
+    }
+    bool ok = call_listed_axes(c, 1, "axes", 0, &axes);
+    tacit_shape shape = TACIT_SCALAR;
+    for (int axis = 0; ok && axis < y->shape.rank; axis++) {
+        bool folded = axes.rank ? axes_include(axes, axis) : !leaves_alone(c, axes);
+        ok = !folded || fold_axis(c, op, y, axis);
+        if (!folded || node_integer(c->node, "keepdims", 1)) {
+            shape.dims[shape.rank++] = y->shape.dims[axis];
+        }
+    }
+    return ok && operand_reshape(c, y, shape);
 }
 
 static bool record_reduce_sum(call *c) {
-    return record_reduction(c, tacit_sum);
+    return record_fold(c, BINARY_ADD, tacit_sum);
+}
+
+static bool record_reduce_prod(call *c) {
+    return record_fold(c, BINARY_MUL, tacit_prod);
+}
+
+static bool record_reduce_min(call *c) {
+    return record_fold(c, BINARY_MIN, tacit_min);
 }
 
 static bool record_reduce_max(call *c) {
-    return record_reduction(c, tacit_max);
+    return record_fold(c, BINARY_MAX, tacit_max);
 }
 
 static bool record_reduce_mean(call *c) {
@@ -38,7 +87,7 @@ static tacit_tensor sum_of_squares(tacit_tensor x, tacit_axes axes, bool keep_di
 }
 
 static tacit_tensor sum_of_magnitudes(tacit_tensor x, tacit_axes axes, bool keep_dims) {
-    return tacit_sum(tensor_magnitude(x), axes, keep_dims);
+    return tacit_sum(tacit_abs(x), axes, keep_dims);
 }
 
 static bool record_norm(call *c, reduction *reduce) {
@@ -61,27 +110,22 @@ static bool record_reduce_sum_square(call *c) {
     return record_norm(c, sum_of_squares);
 }
 
-/* Exporters count elements with it. */
-static bool record_reduce_prod(call *c) {
-    operand x = call_input(c, 0);
-    if (!x.numbers || x.type != ONNX_INT64 || x.shape.rank > 1 ||
-        node_integer(c->node, "noop_with_empty_axes", 0)) {
-        return CALL_UNSUPPORTED(c, "it is supported only on a vector that comes from shapes");
-    }
-    bool keep_dims = node_integer(c->node, "keepdims", 1);
-    c->outputs[0].type = x.type;
-    number *product = operand_new_numbers(
-        c, c->outputs, keep_dims && x.shape.rank ? TACIT_SHAPE(1) : TACIT_SCALAR);
-    if (!product) {
-        return false;
-    }
-    product->integer = 1;
-    for (size_t i = 0; i < shape_size(x.shape); i++) {
-        if (__builtin_mul_overflow(product->integer, x.numbers[i].integer, &product->integer)) {
-            return CALL_INVALID(c, "it overflows");
-        }
-    }
-    return true;
+static tacit_tensor log_of_sum(tacit_tensor x, tacit_axes axes, bool keep_dims) {
+    return tacit_log(tacit_sum(x, axes, keep_dims));
+}
+
+static tacit_tensor log_sum_exp(tacit_tensor x, tacit_axes axes, bool keep_dims) {
+    tacit_tensor top = tacit_detach(tacit_max(x, axes, true));
+    tacit_tensor rest = log_of_sum(tacit_exp(tacit_sub(x, top)), axes, keep_dims);
+    return tacit_add(tacit_reshape(top, tacit_shape_of(rest)), rest);
+}
+
+static bool record_reduce_log_sum(call *c) {
+    return record_norm(c, log_of_sum);
+}
+
+static bool record_reduce_log_sum_exp(call *c) {
+    return record_norm(c, log_sum_exp);
 }
 
 static bool record_global_pool(call *c, reduction *reduce) {
@@ -105,28 +149,11 @@ static bool record_global_max_pool(call *c) {
     return record_global_pool(c, tacit_max);
 }
 
-static bool record_argmax(call *c) {
-    operand x = call_input(c, 0);
-    bool from_end = node_integer(c->node, "select_last_index", 0);
-    int axis = 0;
-    if (!call_axis(c, node_integer(c->node, "axis", 0), x.shape.rank, &axis)) {
-        return false;
-    }
-    number last = {.integer = x.shape.dims[axis] - 1};
-    if (from_end && !operand_slice(c, &x, axis, last.integer, x.shape.dims[axis], -1)) {
-        return false;
-    }
-    tacit_tensor index =
-        tacit_argmax(operand_tensor(c->party, x), axis, node_integer(c->node, "keepdims", 1));
-    if (from_end) {
-        operand end = {.type = ONNX_INT64, .numbers = &last};
-        index = tacit_sub(operand_tensor(c->party, end), index);
-    }
-    return call_return_as(c, index, ONNX_INT64);
-}
-
-/* Adds in steps that double, which serves numbers and tensors alike. */
+/* Numbers are added in steps that double. */
 static bool accumulate(const call *c, operand *x, int axis) {
+    if (!x->numbers) {
+        return require_wide(c, x->type) && operand_from_tensor(c, x, tacit_cumsum(x->tensor, axis));
+    }
     int64_t length = x->shape.dims[axis];
     bool ok = true;
     for (int64_t step = 1; ok && step < length; step *= 2) {
@@ -161,11 +188,6 @@ static bool record_cumsum(call *c) {
                    {"axes", ATTRIBUTE_INTS, .last_opset = (last_opset_with_attribute)}}
 
 const onnx_operator reduction_operators[] = {
-    {"ArgMax", 1, 1, .compares = true,
-     .attributes = {{"axis", .kind = ATTRIBUTE_INT},
-                    {"keepdims", .kind = ATTRIBUTE_INT},
-                    {"select_last_index", .kind = ATTRIBUTE_INT}},
-     .record = record_argmax},
     {"CumSum", 2, 2, .public_inputs = {NULL, "axis"}, .in_clear = true,
      .attributes = {{"exclusive", .kind = ATTRIBUTE_INT}, {"reverse", .kind = ATTRIBUTE_INT}},
      .record = record_cumsum},
@@ -173,10 +195,13 @@ const onnx_operator reduction_operators[] = {
     {"GlobalMaxPool", 1, 1, .record = record_global_max_pool},
     {"ReduceL1", 1, 2, REDUCTION(17), .record = record_reduce_l1},
     {"ReduceL2", 1, 2, REDUCTION(17), .record = record_reduce_l2},
-    {"ReduceMax", 1, 2, REDUCTION(17), .record = record_reduce_max},
+    {"ReduceLogSum", 1, 2, REDUCTION(17), .record = record_reduce_log_sum},
+    {"ReduceLogSumExp", 1, 2, REDUCTION(17), .record = record_reduce_log_sum_exp},
+    {"ReduceMax", 1, 2, REDUCTION(17), .in_clear = true, .record = record_reduce_max},
     {"ReduceMean", 1, 2, REDUCTION(17), .record = record_reduce_mean},
+    {"ReduceMin", 1, 2, REDUCTION(17), .in_clear = true, .record = record_reduce_min},
     {"ReduceProd", 1, 2, REDUCTION(17), .in_clear = true, .record = record_reduce_prod},
-    {"ReduceSum", 1, 2, REDUCTION(12), .record = record_reduce_sum},
+    {"ReduceSum", 1, 2, REDUCTION(12), .in_clear = true, .record = record_reduce_sum},
     {"ReduceSumSquare", 1, 2, REDUCTION(17), .record = record_reduce_sum_square},
     {0},
 };

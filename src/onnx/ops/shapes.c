@@ -76,15 +76,6 @@ static bool record_flatten(call *c) {
                                           (int64_t)shape_span(shape, axis, shape.rank)));
 }
 
-static bool is_among(int64_t axis, tacit_shape axes) {
-    for (int64_t i = 0; i < axes.rank; i++) {
-        if (axes.dims[i] == axis) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool record_squeeze(call *c) {
     tacit_shape from = call_input(c, 0).shape;
     integer_list given;
@@ -94,7 +85,7 @@ static bool record_squeeze(call *c) {
     }
     tacit_shape shape = TACIT_SCALAR;
     for (int64_t i = 0; i < from.rank; i++) {
-        if (given.count ? !is_among(i, axes) : from.dims[i] != 1) {
+        if (given.count ? !axes_include(axes, i) : from.dims[i] != 1) {
             shape.dims[shape.rank++] = from.dims[i];
         } else if (from.dims[i] != 1) {
             return CALL_INVALID(c, "axis %" PRId64 " of %s is not of size 1", i,
@@ -117,7 +108,7 @@ static bool record_unsqueeze(call *c) {
     }
     tacit_shape shape = {.rank = from.rank + axes.rank};
     for (int64_t i = 0, next = 0; i < shape.rank; i++) {
-        shape.dims[i] = is_among(i, axes) ? 1 : from.dims[next++];
+        shape.dims[i] = axes_include(axes, i) ? 1 : from.dims[next++];
     }
     return return_reshaped(c, shape);
 }

@@ -7,7 +7,7 @@
 #include "tacit/layers.h"
 
 /* The bound keeps the products of a size, a stride and a dilation far inside 64 bits. */
-enum { MOST_SPATIAL_AXES = 2, MOST_EXTENT = 1 << 24 };
+enum { MOST_SPATIAL_AXES = 3, MOST_EXTENT = 1 << 24 };
 
 /* A pool records work for each tap, and padding would let a small input have millions. */
 enum { MOST_POOL_PADDING = 1024 };
@@ -57,7 +57,7 @@ static bool read_pad_rule(const call *c, window *w) {
 static bool read_window(const call *c, window *w) {
     tacit_shape shape = call_input(c, 0).shape;
     if (shape.rank < 3 || shape.rank > 2 + MOST_SPATIAL_AXES) {
-        return CALL_UNSUPPORTED(c, "only 1 or 2 spatial axes are supported, and its input is %s",
+        return CALL_UNSUPPORTED(c, "only 1 to 3 spatial axes are supported, and its input is %s",
                                 shape_to_text(shape).text);
     }
     *w = (window){.axes = (size_t)shape.rank - 2};

@@ -92,23 +92,13 @@ static graph_node *read_known(recorder *r, const selection *s, graph_node *x) {
     return reshape(r, x, taken_shape(s));
 }
 
-static graph_node *take_back(recorder *r, graph_node *upstream, graph_node *const *sources,
-                             int32_t index) {
-    (void)index;
-    return take_by(r, upstream, 1, sources[1]);
-}
-
 static graph_node *sum_known(recorder *r, const selection *s, graph_node *source) {
     plain_take t = as_take(r, s);
     graph_node *positions =
         public_words(r, TACIT_SHAPE(t.axis.taken), TACIT_INTEGER, 0, t.positions);
     free(t.positions);
     source = reshape(r, source, TACIT_SHAPE(t.axis.outer, t.axis.taken, t.axis.inner));
-    graph_node *sums =
-        undo_take(r, detach(r, source), TACIT_SHAPE(t.axis.outer, t.axis.length, t.axis.inner),
-                  t.axis, positions);
-    sums = with_gradient(r, sums, take_back, (graph_node *[]){source, positions}, 2);
-    return reshape(r, sums, whole_shape(s));
+    return reshape(r, spread_by(r, source, 1, positions, t.axis.length), whole_shape(s));
 }
 
 /* In the indices' shape: whether no later one names the same place. */
