@@ -4,7 +4,7 @@
 #include "src/tensor/nodes.h"
 
 static int64_t modulo(int64_t position, int64_t period) {
-    return (position % period + period) % period;
+    return period ? (position % period + period) % period : 0;
 }
 
 tacit_tensor tacit_flip(tacit_tensor x, int axis) {
@@ -20,7 +20,7 @@ tacit_tensor tacit_roll(tacit_tensor x, int axis, int64_t shift) {
     graph_node *node = use(&r, x);
     int64_t along = use_axis(&r, axis, shape_of(node).rank);
     int64_t length = shape_of(node).dims[along];
-    int64_t wrapped = modulo(shift, max_i64(length, 1));
+    int64_t wrapped = modulo(shift, length);
     graph_node *parts[] = {slice(&r, node, along, length - wrapped, wrapped, 1),
                            slice(&r, node, along, 0, length - wrapped, 1)};
     return end_call(&r, concat(&r, parts, 2, along));
@@ -47,7 +47,7 @@ static graph_node *pad_border(recorder *r, graph_node *x, int64_t axis, int64_t 
     } else if (length == 0 && before + after > 0) {
         refuse(r, TACIT_INVALID, "an empty axis has no values to pad with");
     }
-    if (!call_ok(r) || before + after == 0) {
+    if (!call_ok(r) || length == 0) {
         return x;
     }
     int64_t count = before + length + after;

@@ -30,7 +30,7 @@ static void expect_refused(tacit_tensor result, const char *words) {
 }
 
 static void expect_values(tacit_tensor result, const double *expected, double tolerance) {
-    double values[8];
+    double values[8] = {0};
     cr_assert(open_to_first(result, values), "%s", tacit_error(p));
     for (size_t i = 0; i < tacit_count(result); i++) {
         cr_expect_float_eq(values[i], expected[i], tolerance, "%g is not %g", values[i],
@@ -108,7 +108,7 @@ Test(derived, private_training_follows_rows_and_gives_the_ordinary_gradient) {
     tacit_tensor w =
         tacit_parameter("w", private_vector(p, 0, (const double[]){0.5, -0.125, -0.25}, 3));
     /* The sample has the rows in either order, and some indices differ by position. */
-    double ordinary[2][3];
+    double ordinary[2][3] = {{0}};
     for (int order = 0; order < 2; order++) {
         tacit_tensor y = through_everything(tacit_roll(x, 0, order), w);
         tacit_backward(tacit_mean(y, TACIT_ALL_AXES, false));
