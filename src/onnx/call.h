@@ -13,6 +13,7 @@ typedef struct {
     const number *numbers; /* NULL for a tensor */
     tacit_tensor tensor;
     bool is_statistic;          /* a variable that batch norm updates */
+    bool is_uniform;            /* a tensor that is one value, broadcast */
     bool all_false;             /* a tensor of booleans, known to be false without reading it */
     const Arch__Node *split_by; /* NULL unless it stands for the sequence that this node makes */
 } operand;

@@ -20,7 +20,7 @@ tacit_tensor operand_tensor(tacit_party *party, operand x) {
 
 bool operand_from_tensor(const call *c, operand *x, tacit_tensor tensor) {
     x->numbers = NULL;
-    x->is_statistic = x->all_false = false;
+    x->is_statistic = x->is_uniform = x->all_false = false;
     x->tensor = tensor;
     tacit_shape shape = tacit_shape_of(tensor);
     return tacit_ok(c->party) && call_shape(c, shape.dims, (size_t)shape.rank, &x->shape);
@@ -82,7 +82,10 @@ bool operand_permute(const call *c, operand *x, tacit_shape order) {
 
 bool operand_broadcast(const call *c, operand *x, tacit_shape shape) {
     if (!x->numbers) {
-        return operand_from_tensor(c, x, tacit_broadcast(x->tensor, shape));
+        bool uniform = x->is_uniform || shape_size(x->shape) == 1;
+        bool ok = operand_from_tensor(c, x, tacit_broadcast(x->tensor, shape));
+        x->is_uniform = uniform;
+        return ok;
     }
     step_view view = shape_view(&x->shape, shape.rank);
     return copy_strided(c, x, shape, 0, view.strides);
@@ -96,9 +99,15 @@ bool operand_slice(const call *c, operand *x, int axis, int64_t start, int64_t c
         return true;
     }
     if (!x->numbers) {
+        /* A slice of initial states then starts at the same place for any size of batch. */
+        bool uniform = x->is_uniform;
         int64_t stop = start + count * step;
-        return operand_from_tensor(
-            c, x, tacit_slice(x->tensor, axis, start, stop < 0 ? INT64_MIN : stop, step));
+        bool ok = operand_from_tensor(
+            c, x,
+            uniform ? tacit_slice(x->tensor, axis, 0, count, 1)
+                    : tacit_slice(x->tensor, axis, start, stop < 0 ? INT64_MIN : stop, step));
+        x->is_uniform = uniform;
+        return ok;
     }
     tacit_shape shape = x->shape;
     int64_t strides[TACIT_MAX_RANK] = {0};

@@ -127,6 +127,8 @@ def resizes():
         g.result("Resize", x, None, None, [1, 2, 3, 2], mode=mode, antialias=1, exclude_outside=1)
     for policy in ("not_larger", "not_smaller"):
         g.result("Resize", x, None, None, [7, 3], axes=[3, 2], keep_aspect_ratio_policy=policy)
+    ties = dict(coordinate_transformation_mode="asymmetric", nearest_mode="round_prefer_ceil")
+    g.result("Resize", g.input(1, 1, 2, 7), None, None, [1, 1, 2, 2], **ties)
     g.save_run()
 
     g = Graph("resizes_of_opset_10", 10)

@@ -48,6 +48,7 @@ def unsupported():
     single(
         "resize_to_region", "Resize", *twice, coordinate_transformation_mode="tf_crop_and_resize"
     )
+    single("resize_by_nothing", "Resize", None, np.float32([1, 1, 1, 1.1]))
     cell = dict(shape=(2, 1, 1), hidden_size=1)
     weights = [np.ones((1, 4, 1), np.float32)] * 2
     single("lstm_clip", "LSTM", *weights, clip=1.0, **cell)

@@ -33,6 +33,7 @@ static const struct {
     {"secret_modulus", TACIT_UNSUPPORTED, "a stored number is public only if"},
     {"rounding_cast", TACIT_UNSUPPORTED, "from float32 to int8"},
     {"resize_to_region", TACIT_UNSUPPORTED, "'tf_crop_and_resize' is not supported"},
+    {"resize_by_nothing", TACIT_UNSUPPORTED, "leaves the length as it is"},
     {"lstm_clip", TACIT_UNSUPPORTED, "the attribute 'clip'"},
     {"lstm_activation", TACIT_UNSUPPORTED, "the activation 'Elu'"},
     {"gru_weights", TACIT_INVALID, "of shape [1, 3, 1], not float32 of shape [1, 4, 1]"},

@@ -55,9 +55,11 @@ static float source_of(const resizing *how, stretch axis, int64_t position) {
     float x = (float)position;
     float centred = (x + 0.5F) / axis.scale - 0.5F;
     switch (how->mapping) {
-    case SYMMETRIC:
-        return centred +
-               (float)axis.from / 2 * (1 - (float)axis.to / (axis.scale * (float)axis.from));
+    case SYMMETRIC: {
+        float margin =
+            (float)axis.from / 2 * (1 - (float)axis.to / (axis.scale * (float)axis.from));
+        return (float)(margin + (x + 0.5) / axis.scale - 0.5);
+    }
     case PYTORCH:
         return axis.to > 1 ? centred : 0;
     case ALIGN_CORNERS:
@@ -76,11 +78,12 @@ static int64_t inside(double position, stretch axis) {
 }
 
 static double nearest_to(const resizing *how, stretch axis, double source) {
+    const double near_tie = 1e-6;
     switch (how->rounding) {
     case PREFER_FLOOR:
-        return ceil(source - 0.5);
+        return ceil(source - 0.5 - near_tie);
     case PREFER_CEIL:
-        return floor(source + 0.5);
+        return floor(source + 0.5 + near_tie);
     default:
         return how->rounding == FLOOR || (how->rounding == FLOOR_IF_GROWING && axis.scale >= 1)
                    ? floor(source)
@@ -236,6 +239,10 @@ static bool record_resize(call *c) {
         stretch axis = axes[along];
         if (axis.scale == 1) {
             continue;
+        }
+        if (axis.to == axis.from && axis.from > 1) {
+            return CALL_UNSUPPORTED(
+                c, "runtimes disagree on a scale other than 1 that leaves the length as it is");
         }
         if (axis.from > LONGEST_AXIS || axis.to > LONGEST_AXIS) {
             return CALL_UNSUPPORTED(c, "an axis that changes can have at most 2^24 elements");
