@@ -108,7 +108,8 @@ link_wire *wire_open(int listen_fd, wire_handler *handler, void *context, mpc_er
         wire_close(wire);
         return NULL;
     }
-    keep_frames_on_the_heap();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, keep_frames_on_the_heap);
     return wire;
 }
 
