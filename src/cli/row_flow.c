@@ -93,15 +93,26 @@ static bool treats_rows_alike(const tracer *trace, const graph_node *node) {
     return true;
 }
 
+/* A slice along an axis outside the rows, such as time, skips all the rows with each step. */
+static int64_t offset_within_a_row(const tracer *trace, const graph_node *node) {
+    int64_t offset = node->spec.view.offset;
+    int64_t pitch = node->spec.op == OP_VIEW ? trace->pitches[node->inputs[0]->place] : NO_ROWS;
+    if (pitch <= 0) {
+        return offset;
+    }
+    int64_t period = pitch * trace->rows;
+    return offset / period * pitch + offset % period;
+}
+
 /* Leaves out whatever may grow with the rows without changing any row's result. */
-static void digest_node(digest_state *state, const graph_node *node, int64_t values_per_row) {
+static void digest_node(digest_state *state, const graph_node *node, int64_t offset,
+                        int64_t values_per_row) {
     const node_spec *spec = &node->spec;
     product_sizes sizes = {.depth = spec->op == OP_SUM ? spec->axis.length : 0};
     if (spec->op == OP_PRODUCT) {
         product_measure(&spec->product, &sizes);
     }
-    int64_t facts[] = {spec->op,          spec->scale, spec->threshold,
-                       spec->view.offset, sizes.depth, values_per_row};
+    int64_t facts[] = {spec->op, spec->scale, spec->threshold, offset, sizes.depth, values_per_row};
     digest_add(state, facts, sizeof facts);
     if (spec->op == OP_INPUT && spec->owner == TACIT_ALL && !node->exact) {
         digest_add(state, &node->identity, sizeof node->identity);
@@ -139,7 +150,8 @@ static row_flow trace_walk(const tracer *trace, const graph_walk *walk) {
         flow.widest = width > flow.widest ? width : flow.widest;
         if (!spreads_a_constant(node, *pitch)) {
             bool behind_an_input = *pitch == MIXED && node->input_count == 0;
-            digest_node(&state, node, behind_an_input ? 0 : width);
+            digest_node(&state, node, offset_within_a_row(trace, node),
+                        behind_an_input ? 0 : width);
         }
     }
     flow.recipe = digest_end(&state);

@@ -19,8 +19,8 @@
 #define RECIPROCAL_SCALE 34
 /* All terms that are too small to be precise add this much to the sum's error. */
 #define TAIL_ERROR 4e-5
-/* Comparing all pairs saves rounds, and is worth this many comparisons. */
-#define CHEAP_COMPARISONS 16384
+/* Comparing all pairs saves rounds, and is always worth it for rows as short as this. */
+#define FEW_CLASSES 10
 #define MAX_FINALISTS 15
 
 /* The maximum of [outer, length, inner] in 7 rounds: it is the one that wins all its comparisons.
@@ -52,12 +52,14 @@ static graph_node *round_robin(recorder *r, graph_node *x) {
     return sum_over(r, exact_product(r, best, x), TACIT_AXES(1), true);
 }
 
-/* Halves the field in 4 rounds at a time, until comparing all pairs is cheap. */
+/* Halves the field in 4 rounds at a time, until comparing all pairs is cheap. The number of rows
+ * has no say, since batching relies on every batch being recorded alike. */
 static graph_node *row_maximum(recorder *r, graph_node *x) {
-    int64_t budget = max_i64(count_of(x) / 4, CHEAP_COMPARISONS);
+    int64_t whole = shape_of(x).dims[1];
     while (call_ok(r) && shape_of(x).dims[1] > 1) {
         int64_t length = shape_of(x).dims[1];
-        if (length > 2 && length <= MAX_FINALISTS && count_of(x) * (length - 1) / 2 <= budget) {
+        bool cheap = whole <= FEW_CLASSES || length * (length - 1) / 2 <= whole / 4;
+        if (length > 2 && length <= MAX_FINALISTS && cheap) {
             return round_robin(r, x);
         }
         int64_t half = (length + 1) / 2;

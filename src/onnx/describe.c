@@ -77,6 +77,7 @@ static bool add_weight(describer *work, graph_value *value, const char *reader, 
     work->result->summary.secret_values += count;
     work->result->summary.has_masks |= value->is_mask;
     constant->has_wide = constant->wide = value->weight->wide;
+    constant->has_mask = constant->mask = value->is_mask;
     constant->has_role = changes;
     constant->role = value->role;
     constant->weight_name = changes

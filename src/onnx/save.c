@@ -1,11 +1,14 @@
 #include <math.h>
 
+#include "src/math/masks.h"
 #include "src/onnx/port_names.h"
 #include "src/onnx/saving.h"
 #include "src/tensor/runtime.h"
 
 /* A rebuilt model with more than this keeps its weights in a file of their own. */
 #define MOST_INLINE_BYTES ((uint64_t)1 << 30)
+
+#define SAVED_MASK 0x1p127
 
 typedef struct {
     tacit_model *model;
@@ -73,6 +76,24 @@ static number *add_opening(save_job *job, tacit_tensor x) {
     return values;
 }
 
+/* A mask is saved as one, so that any precision and any runtime take it for that. */
+static void restore_masks(const save_job *job) {
+    const Arch__Model *described = job->model->described;
+    double size = mask_size(job->model->party);
+    for (size_t i = 0; i < described->n_constants; i++) {
+        const operand *stored = model_constant(job->model, i);
+        number *values = described->constants[i]->mask ? job->values[i] : NULL;
+        for (size_t k = 0; values && k < shape_size(stored->shape); k++) {
+            double masks = round(values[k].real / size);
+            if (masks == -2) {
+                values[k].real = -INFINITY;
+            } else if (fabs(masks) == 1 && stored->type != ONNX_FLOAT16) {
+                values[k].real = masks * SAVED_MASK;
+            }
+        }
+    }
+}
+
 static bool open_weights(save_job *job, const model_standardizer *steps, size_t step_count) {
     const Arch__Model *described = job->model->described;
     arena *memory = &job->result.memory;
@@ -92,8 +113,10 @@ static bool open_weights(save_job *job, const model_standardizer *steps, size_t 
             job->values[i] = add_opening(job, value->tensor);
         }
     }
-    return job->opening_count ? tacit_open_many(job->openings, job->opening_count) == TACIT_OK
-                              : tacit_ok(job->model->party);
+    bool ok = job->opening_count ? tacit_open_many(job->openings, job->opening_count) == TACIT_OK
+                                 : tacit_ok(job->model->party);
+    restore_masks(job);
+    return ok;
 }
 
 /* A value that training left as it entered, as in a frozen layer, keeps all its bits. */

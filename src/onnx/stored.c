@@ -215,6 +215,9 @@ number *stored_read_all(model_file *file, const stored_tensor *tensor, arena *me
 
 /* Rounds to the nearest. A carry out of the fraction raises the exponent, as it should. */
 static uint64_t to_half(double value) {
+    if (value == -INFINITY) {
+        return 0xfc00;
+    }
     int exponent = fabs(value) < 0x1p-14 ? -14 : ilogb(value);
     uint64_t fraction = (uint64_t)nearbyint(ldexp(fabs(value), 10 - exponent));
     return (signbit(value) ? 0x8000U : 0) | (((uint64_t)(exponent + 14) << 10) + fraction);
@@ -237,7 +240,7 @@ bool stored_write(model_file *file, File__Tensor *tensor, const number *values, 
     onnx_type type = tensor->data_type;
     size_t width = type_bytes(type);
     for (size_t i = 0; type == ONNX_FLOAT16 && i < count; i++) {
-        if (!(fabs(values[i].real) < 65520)) {
+        if (!(fabs(values[i].real) < 65520) && values[i].real != -INFINITY) {
             return error_set_private(
                 file->memory.error, TACIT_OUT_OF_RANGE, "the model's file cannot be written",
                 "element %zu of the tensor '%s' is too large for float16", i, tensor->name);

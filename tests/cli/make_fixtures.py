@@ -144,6 +144,20 @@ def one_node_models():
     save_model("wide", wide, *ports, {"size": [1, 2**20], "axis": [1]})
 
 
+def sequences():
+    """Time is the outer axis of the recurrent layers, and the softmax is over 64 steps."""
+    nodes = [
+        node("Transpose", "x", "steps", perm=[1, 0, 2]),
+        node("RNN", "steps w w", "first", hidden_size=2),
+        node("Squeeze", "first axis", "between"),
+        node("RNN", "between w w", "second", hidden_size=2),
+        node("Transpose", "second", "scores", perm=[2, 1, 3, 0]),
+        node("Softmax", "scores", "y"),
+    ]
+    ports = [port("x", ["batch", 64, 2])], [port("y", ["batch", 1, 2, 64])]
+    save_model("sequence", nodes, *ports, {"w": reals(1, 2, 2), "axis": [1]})
+
+
 def main():
     FOLDER.mkdir(exist_ok=True)
     classifiers()
@@ -152,6 +166,7 @@ def main():
     row_treatments(rows)
     several_ports()
     one_node_models()
+    sequences()
 
 
 if __name__ == "__main__":

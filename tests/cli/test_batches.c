@@ -36,6 +36,12 @@ Test(batches, a_model_that_only_moves_rows_about_is_split) {
     }
 }
 
+Test(batches, recurrent_layers_and_long_softmaxes_are_split) {
+    write_zeros("x.npy", TACIT_SHAPE(300, 64, 2));
+    run_ok(REPORTED "--model %/sequence.onnx@0 --input x.npy@1 --simulate --batch 150");
+    cr_expect_eq(reported(NULL, "steps"), 2);
+}
+
 Test(batches, no_batch_has_one_row_if_that_would_lose_its_axis) {
     cr_expect_eq(steps_for("squeezed", 1), 5);
     cr_expect_eq(steps_for("squeezed", 3), 3);
