@@ -1,10 +1,23 @@
-"""CrypTen imports a private module that PyTorch has since removed, and never uses it."""
+"""Imports CrypTen, and starts its parties."""
 
+import argparse
 import sys
 import types
+from collections.abc import Callable
 
+# CrypTen imports a private module that PyTorch has since removed, and never uses it.
 sys.modules["torch.onnx._internal.registration"] = types.SimpleNamespace(registry=None)
 
 import crypten  # noqa: E402
 
-__all__ = ["crypten"]
+
+def run_parties(
+    party: Callable[[argparse.Namespace], None], parser: argparse.ArgumentParser
+) -> None:
+    """Reads the command line, which ends in CrypTen's mode and the number of runs."""
+    parser.add_argument("provider", choices=("TFP", "TTP"))
+    parser.add_argument("runs", type=int)
+    args = parser.parse_args()
+    crypten.cfg.mpc.provider = args.provider
+    if crypten.mpc.run_multiprocess(world_size=2)(party)(args) is None:
+        sys.exit("a CrypTen process failed")

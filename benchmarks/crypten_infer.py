@@ -1,13 +1,12 @@
 """Times CrypTen on an ONNX model held by party 0 and an input held by party 1."""
 
 import argparse
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
-from crypten_import import crypten
+from crypten_import import crypten, run_parties
 
 MODEL_OWNER = 0
 CLIENT = 1
@@ -38,12 +37,7 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("input", type=Path)
     parser.add_argument("output", type=Path, help="an .npz file of each run's seconds and outputs")
-    parser.add_argument("provider", choices=("TFP", "TTP"))
-    parser.add_argument("runs", type=int)
-    args = parser.parse_args()
-    crypten.cfg.mpc.provider = args.provider
-    if crypten.mpc.run_multiprocess(world_size=2)(party)(args) is None:
-        sys.exit("a CrypTen process failed")
+    run_parties(party, parser)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """Times CrypTen on transformer_cases.py's BertLayer, written out since it cannot import it."""
 
 import argparse
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
-from crypten_import import crypten
+from crypten_import import crypten, run_parties
 
 MODEL_OWNER = 0
 CLIENT = 1
@@ -49,12 +48,7 @@ def party(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("provider", choices=("TFP", "TTP"))
-    parser.add_argument("runs", type=int)
-    args = parser.parse_args()
-    crypten.cfg.mpc.provider = args.provider
-    if crypten.mpc.run_multiprocess(world_size=2)(party)(args) is None:
-        sys.exit("a CrypTen process failed")
+    run_parties(party, parser)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """Times CrypTen's training steps on an ONNX model held by party 0, and rows from two parties."""
 
 import argparse
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
-from crypten_import import crypten
+from crypten_import import crypten, run_parties
 
 MODEL_OWNER = 0
 
@@ -43,13 +42,7 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("batches", type=Path, help="an .npz file of images and one-hot targets")
     parser.add_argument("output", type=Path, help="an .npz file of seconds and trained weights")
-    parser.add_argument("provider", choices=("TFP", "TTP"))
-    parser.add_argument("lr", type=float)
-    parser.add_argument("momentum", type=float)
-    args = parser.parse_args()
-    crypten.cfg.mpc.provider = args.provider
-    if crypten.mpc.run_multiprocess(world_size=2)(party)(args) is None:
-        sys.exit("a CrypTen process failed")
+    run_parties(party, parser)
 
 
 if __name__ == "__main__":

@@ -46,10 +46,11 @@ static void release_claims(const weight_recipe *recipe) {
 
 static bool refuse(const maker *work, const stored_tensor *tensor, size_t index,
                    const char *fault) {
-    return error_set_private(work->file->memory.error, TACIT_OUT_OF_RANGE,
-                             "a weight of the model is NaN, infinite or too large",
-                             "%s: element %zu of the tensor '%s' %s", work->file->path, index,
-                             tensor->name, fault);
+    error_set_private(work->file->memory.error, TACIT_OUT_OF_RANGE,
+                      "a weight of the model is NaN, infinite or too large",
+                      "%s: element %zu of the tensor '%s' %s", work->file->path, index,
+                      tensor->name, fault);
+    return false;
 }
 
 /* A folded weight is rounded by up to step / 32, and the statistics tell how large the values are
@@ -79,13 +80,14 @@ static bool read_norm(maker *work, arena *scratch) {
             return refuse(work, norm->parts[NORM_VARIANCE], i, "is not a positive variance");
         }
         if (is_too_coarse(work, i)) {
-            return error_set_private(
+            error_set_private(
                 work->file->memory.error, TACIT_OUT_OF_RANGE, "the model needs more fraction bits",
                 "%s: element %zu of '%s' and '%s' shows a batch norm of values so large that its "
                 "result would be inexact; standardise the inputs before the first layer, or use "
                 "more fraction bits",
                 work->file->path, i, norm->parts[NORM_MEAN]->name,
                 norm->parts[NORM_VARIANCE]->name);
+            return false;
         }
         work->norm[NORM_SCALE][i].real /= sqrt(variance);
     }

@@ -203,7 +203,9 @@ static tacit_tensor input(tacit_party *party, const char *call, input_source sou
     int64_t scale = source.weight ? weight_scale(party) : party->frac_bits;
     node_spec spec = spec_for(OP_INPUT, source.shape, type, type == TACIT_REAL ? scale : 0);
     graph_node *node = new_input(&r, &spec, source.owner);
+    static const double none;
     bool has_values = source.values || count_of(node) == 0;
+    source.values = source.values ? source.values : &none;
     if (node->words && !has_values) {
         refuse(&r, TACIT_INVALID, "the owner of '%.80s' gave no values", source.name);
     } else if (node->words) {
