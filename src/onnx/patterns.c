@@ -5,6 +5,11 @@
 enum { MOST_SCALARS = 32, DEEPEST = 8, POWERS = 4 };
 /* Constants in a file have often been typed with few digits. This moves GELU by under 2e-5. */
 #define COEFFICIENT_TOLERANCE 5e-5
+/* Allows for float32's rounding, and little else. */
+#define ROUNDING_TOLERANCE 2e-7
+#define WIDEST_HEAD 1024
+/* 1e-5 and less, however a 16-bit type has rounded them. */
+#define TINY_EPSILON 1.01e-5
 #define GELU_GAIN (M_2_SQRTPI * M_SQRT1_2)
 
 /* One attempt to match, and the scalars that it has read. */
@@ -280,6 +285,32 @@ static graph_value *centred_from(const attempt *a, graph_value *deviations, taci
     return centred ? difference->inputs[0] : NULL;
 }
 
+/* A file does not tell a learned scalar from a constant, so only its value can: one that a person
+ * would not have typed stays secret. */
+static bool is_rounded_from(double scalar, double exact) {
+    return fabs(scalar - exact) <= ROUNDING_TOLERANCE * exact;
+}
+
+static bool is_usual_epsilon(double epsilon) {
+    if (epsilon <= TINY_EPSILON) {
+        return epsilon >= 0;
+    }
+    double unit = pow(10, floor(log10(epsilon)));
+    return epsilon <= 1 && is_rounded_from(epsilon, round(epsilon / unit) * unit);
+}
+
+/* 1 / sqrt(width), or the root of that where queries and keys each take a part. */
+static bool is_usual_scale(double scale) {
+    for (int power = 2; scale > 0 && power <= 4; power += 2) {
+        double width = round(pow(scale, -power));
+        if (width >= 1 && width <= WIDEST_HEAD &&
+            is_rounded_from(scale, pow(width, -1.0 / power))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* `padded` must be mean(x^2) + epsilon. */
 static bool match_norm_of(attempt *a, graph_node *node, graph_value *x, graph_value *padded) {
     graph_node *sum = made_by(padded, "Add");
@@ -288,7 +319,7 @@ static bool match_norm_of(attempt *a, graph_node *node, graph_value *x, graph_va
     double epsilon = 0;
     tacit_shape axes;
     if (!mean || x->weight || !read_scalar(a, sum, 1 - side, &epsilon) ||
-        !(epsilon >= 0 && epsilon <= 1) || !read_axes(a, mean, &axes) ||
+        !is_usual_epsilon(epsilon) || !read_axes(a, mean, &axes) ||
         !is_square_of(a, mean->inputs[0], x)) {
         return false;
     }
@@ -321,21 +352,32 @@ static bool match_norm(model_graph *graph, graph_node *node) {
     return false;
 }
 
+/* An integer is no scale: a division by one rounds. */
+static bool take_scale(attempt *a, graph_node *reader, size_t input, double *factor) {
+    size_t before = a->count;
+    double scalar = 0;
+    if (!read_scalar(a, reader, input, &scalar)) {
+        return false;
+    }
+    const graph_value *stored = a->scalars[before].reader->inputs[a->scalars[before].input];
+    double scale = node_is(reader, "Div") ? 1 / scalar : scalar;
+    if (!type_is_real(stored->weight->type) || !is_usual_scale(scale)) {
+        a->count = before;
+        return false;
+    }
+    *factor *= scale;
+    return true;
+}
+
 /* Takes a scalar factor or divisor off a value, if it has one. */
 static graph_value *unscaled(attempt *a, graph_value *value, double *factor) {
     graph_node *product = made_by(value, "Mul"), *quotient = made_by(value, "Div");
-    double scalar = 1;
     for (size_t i = 0; product && i < 2; i++) {
-        if (read_scalar(a, product, i, &scalar)) {
-            *factor *= scalar;
+        if (take_scale(a, product, i, factor)) {
             return product->inputs[1 - i];
         }
     }
-    if (quotient && read_scalar(a, quotient, 1, &scalar)) {
-        *factor /= scalar;
-        return quotient->inputs[0];
-    }
-    return value;
+    return quotient && take_scale(a, quotient, 1, factor) ? quotient->inputs[0] : value;
 }
 
 /* Looks back from a softmax, past its masks, for a product of queries and keys. */

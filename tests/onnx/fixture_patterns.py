@@ -40,6 +40,16 @@ def activations():
     g.save_run()
 
 
+def learned_scalars():
+    g = Graph("pattern_learned_scalars", 13)
+    q, k = g.input(3, 4), g.input(4, 3)
+    g.result("Softmax", g.node("Mul", g.node("MatMul", q, k), f32(0.731529)))
+    g.result("Softmax", g.node("MatMul", g.node("Div", q, f32(2.00001)), k))
+    squares = g.node("ReduceMean", g.node("Mul", q, q), axes=[1])
+    g.result("Div", q, g.node("Sqrt", g.node("Add", squares, f32(0.0137211))))
+    g.save_run()
+
+
 def norms():
     g = Graph("pattern_norms", 18)
     x = g.input(2, 4, 6)
@@ -63,7 +73,7 @@ def masks():
     kept = g.input(value=np.int64([[[1, 1, 1]], [[1, 0, 1]], [[0, 0, 1]], [[0, 0, 0]]]))
     real, boolean = g.node("Cast", kept, to=1), g.node("Cast", kept, to=9)
     halved = g.node("Div", g.node("MatMul", q, k), f32(2))
-    rooted = g.node("MatMul", g.node("Mul", q, f32(0.3**0.5)), g.node("Mul", k, f32(0.3**0.5)))
+    rooted = g.node("MatMul", g.node("Mul", q, f32(12**-0.25)), g.node("Mul", k, f32(12**-0.25)))
     inverted = g.node("Mul", g.node("Sub", f32(1), real), LOWEST)
     g.result("Softmax", g.node("Add", halved, inverted))
     g.result("Softmax", g.node("Where", boolean, rooted, f32(-1e9)), axis=2)
@@ -108,6 +118,7 @@ def whole_operators():
 
 def write_all():
     activations()
+    learned_scalars()
     norms()
     masks()
     whole_operators()

@@ -55,6 +55,10 @@ Test(patterns, lookalikes_keep_their_constants_secret) {
     cr_expect_not(summary->has_masks);
 }
 
+Test(patterns, a_learned_temperature_or_epsilon_stays_secret) {
+    cr_expect_eq(public_reals(expect_shortcuts("pattern_learned_scalars", "")), 0);
+}
+
 Test(patterns, masks_stay_secret_and_scales_do_not) {
     const model_summary *summary =
         expect_shortcuts("pattern_masks", "Scores Scores MaskedSoftmax MaskedSoftmax MaskedSoftmax "
