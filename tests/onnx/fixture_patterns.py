@@ -99,6 +99,26 @@ def masks():
     g.save("patterns")
 
 
+def parts_of_t5():
+    g = Graph("relative_position_buckets", 14)
+    x = g.input(130)
+    length = g.node("Squeeze", g.node("Shape", x))
+    distances = g.node("Range", np.int64(0), length, np.int64(1))
+    logs = g.node("Log", g.node("Div", g.node("Cast", distances, to=1), f32(8)))
+    far = g.node("Cast", g.node("Mul", g.node("Div", logs, f32(np.log(16))), f32(8)), to=7)
+    far = g.node("Min", g.node("Add", far, np.int64(8)), np.int64(15))
+    buckets = g.node("Where", g.node("Less", distances, np.int64(8)), distances, far)
+    g.result("Add", x, g.node("Gather", g.random(16), buckets))
+    g.save_run()
+
+    g = Graph("clip_by_secret_bounds", 14)
+    x = g.input(3, 4)
+    low, high = (g.input(value=np.array(bound, f32)) for bound in (-0.5, 0.75))
+    for bounds in ((low, high), (None, high), (low, f32(1)), (f32(-1), high), (high, low)):
+        g.result("Add", x, g.node("Clip", x, *bounds))
+    g.save_run()
+
+
 def whole_operators():
     g = Graph("attention", 23)
     q, k, v = g.input(2, 4, 3, 4), g.input(2, 2, 3, 4), g.input(2, 2, 3, 2)
@@ -121,4 +141,5 @@ def write_all():
     learned_scalars()
     norms()
     masks()
+    parts_of_t5()
     whole_operators()

@@ -21,12 +21,27 @@ static bool read_bound(const call *c, size_t input, const char *name, double abs
     return true;
 }
 
+static bool is_secret_bound(const call *c, size_t input) {
+    return call_has_input(c, input) && !call_input(c, input).numbers;
+}
+
+static tacit_tensor secret_bound(const call *c, size_t input) {
+    return tacit_reshape(call_tensor(c, input), TACIT_SCALAR);
+}
+
 static bool record_clip(call *c) {
-    double low = 0;
-    double high = 0;
-    return call_require_alike(c, 0, 3) && read_bound(c, 1, "min", -INFINITY, &low) &&
-           read_bound(c, 2, "max", INFINITY, &high) &&
-           call_return(c, tacit_clip(call_tensor(c, 0), low, high));
+    double low = -INFINITY;
+    double high = INFINITY;
+    if (!call_require_alike(c, 0, 3) ||
+        !(is_secret_bound(c, 1) || read_bound(c, 1, "min", -INFINITY, &low)) ||
+        !(is_secret_bound(c, 2) || read_bound(c, 2, "max", INFINITY, &high))) {
+        return false;
+    }
+    tacit_tensor x = call_tensor(c, 0);
+    /* The upper bound comes last, and so wins if they cross. */
+    x = is_secret_bound(c, 1) ? tacit_maximum(x, secret_bound(c, 1)) : x;
+    x = tacit_clip(x, low, high);
+    return call_return(c, is_secret_bound(c, 2) ? tacit_minimum(x, secret_bound(c, 2)) : x);
 }
 
 /* Defines a `record` function from an expression in the real tensor x and the call c. */
@@ -115,6 +130,7 @@ RECORD_ACTIVATION(thresholded_relu,
 const onnx_operator activation_operators[] = {
     {"Celu", 1, 1, .attributes = {REAL("alpha")}, .record = record_celu},
     {"Clip", 1, 3, .public_inputs = {NULL, "lower bound", "upper bound"},
+     .public_if_knowable = true,
      .attributes = {{"min", ATTRIBUTE_FLOAT, .last_opset = 10},
                     {"max", ATTRIBUTE_FLOAT, .last_opset = 10}},
      .record = record_clip},

@@ -14,6 +14,11 @@ static bool cast_number(number value, onnx_type from, onnx_type to, number *resu
         result->integer = real != 0;
         return true;
     }
+    /* Relative positions' buckets cast log(0), and then discard it. */
+    if (to == ONNX_INT64 && real == -INFINITY) {
+        result->integer = INT64_MIN;
+        return true;
+    }
     if (type_is_real(from) && !(fabs(real) < 0x1p63)) {
         return false;
     }

@@ -18,7 +18,6 @@ static bool record_function(call *c, tacit_tensor (*function)(tacit_tensor x)) {
 RECORD_FUNCTION(cos)
 RECORD_FUNCTION(erf)
 RECORD_FUNCTION(exp)
-RECORD_FUNCTION(log)
 RECORD_FUNCTION(reciprocal)
 RECORD_FUNCTION(sigmoid)
 RECORD_FUNCTION(sin)
@@ -67,6 +66,10 @@ static bool record_cosh(call *c) {
 }
 
 /* Attention takes the root of a dimension. */
+static bool record_log(call *c) {
+    return record_unary(c, log, tacit_log);
+}
+
 static bool record_sqrt(call *c) {
     return record_unary(c, sqrt, tacit_sqrt);
 }
@@ -225,7 +228,7 @@ const onnx_operator function_operators[] = {
     {"Exp", 1, 1, .record = record_exp},
     {"Gelu", 1, 1, .attributes = {{"approximate", .kind = ATTRIBUTE_STRING}},
      .record = record_gelu},
-    {"Log", 1, 1, .record = record_log},
+    {"Log", 1, 1, .in_clear = true, .record = record_log},
     {"LogSoftmax", 1, 1, ALONG_AXIS, .record = record_log_softmax},
     {"NegativeLogLikelihoodLoss", 2, 3, LOSS, .record = record_likelihood_loss},
     {"Pow", 2, 2, .public_inputs = {NULL, "exponent"}, .in_clear = true, .record = record_pow},
