@@ -11,13 +11,7 @@ sys.modules["torch.onnx._internal.registration"] = types.SimpleNamespace(registr
 import crypten  # noqa: E402
 
 
-def run_parties(
-    party: Callable[[argparse.Namespace], None], parser: argparse.ArgumentParser
-) -> None:
-    """Reads the command line, which ends in CrypTen's mode and the number of runs."""
-    parser.add_argument("provider", choices=("TFP", "TTP"))
-    parser.add_argument("runs", type=int)
-    args = parser.parse_args()
+def run_parties(party: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> None:
     crypten.cfg.mpc.provider = args.provider
     if crypten.mpc.run_multiprocess(world_size=2)(party)(args) is None:
         sys.exit("a CrypTen process failed")

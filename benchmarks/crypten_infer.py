@@ -37,7 +37,9 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("input", type=Path)
     parser.add_argument("output", type=Path, help="an .npz file of each run's seconds and outputs")
-    run_parties(party, parser)
+    parser.add_argument("provider", choices=("TFP", "TTP"))
+    parser.add_argument("runs", type=int)
+    run_parties(party, parser.parse_args())
 
 
 if __name__ == "__main__":

@@ -48,7 +48,9 @@ def party(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    run_parties(party, parser)
+    parser.add_argument("provider", choices=("TFP", "TTP"))
+    parser.add_argument("runs", type=int)
+    run_parties(party, parser.parse_args())
 
 
 if __name__ == "__main__":

@@ -42,7 +42,10 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("batches", type=Path, help="an .npz file of images and one-hot targets")
     parser.add_argument("output", type=Path, help="an .npz file of seconds and trained weights")
-    run_parties(party, parser)
+    parser.add_argument("provider", choices=("TFP", "TTP"))
+    parser.add_argument("lr", type=float)
+    parser.add_argument("momentum", type=float)
+    run_parties(party, parser.parse_args())
 
 
 if __name__ == "__main__":
