@@ -79,8 +79,25 @@ static double exp_of_half(double x, const curve *c) {
     return exp(x / 2);
 }
 
+typedef enum { NO_MASK, ONE_MASK, STACKED_MASKS } masking;
+
+static int64_t half_mask_of(const recorder *r, const graph_node *x) {
+    return (int64_t)ldexp(mask_size(r->party) / 2, (int)scale_of(x));
+}
+
+/* In floating point a mask swallows its score. So where a whole row is masked, the scores with the
+ * fewest masks become equal, and the others stay far below. */
+static graph_node *levelled(recorder *r, const exponentials *e) {
+    int64_t half_mask = half_mask_of(r, e->shifted);
+    graph_node *lower = logical_not(r, above(r, e->shifted, -half_mask));
+    graph_node *levels = times_word(r, lower, -half_mask, scale_of(e->shifted));
+    graph_node *closed = logical_not(r, above(r, e->maximum, -half_mask));
+    graph_node *change = difference_at(r, levels, e->shifted, scale_of(e->shifted));
+    return sum_at(r, e->shifted, exact_product(r, closed, change), scale_of(e->shifted));
+}
+
 /* Squaring exp(x / 2) takes fewer pieces, keeps tiny terms precise, and gives none below 0. */
-static exponentials exponentiate(recorder *r, graph_node *x, int64_t axis) {
+static exponentials exponentiate(recorder *r, graph_node *x, int64_t axis, masking masks) {
     axis_settings rows = axes_as_one(&x->spec.shape, axis, min_i64(axis + 1, shape_of(x).rank));
     if (rows.length > MAX_LENGTH) {
         refuse(r, TACIT_UNSUPPORTED, "the axis has %" PRId64 " elements, and the limit is %" PRId64,
@@ -91,6 +108,7 @@ static exponentials exponentiate(recorder *r, graph_node *x, int64_t axis) {
     exponentials e = {.length = rows.length};
     e.maximum = row_maximum(r, x);
     e.shifted = difference_at(r, x, e.maximum, scale_of(x));
+    e.shifted = masks == STACKED_MASKS ? levelled(r, &e) : e.shifted;
 
     double negligible = TAIL_ERROR / (double)e.length;
     curve c = {exp_of_half,        .low = portable(log(negligible)),
@@ -164,10 +182,13 @@ double mask_size(const tacit_party *party) {
 }
 
 /* A row's maximum tells whether all of it is masked, so this costs nothing for each score. */
-static graph_node *shares_under_mask(recorder *r, const exponentials *e) {
-    int64_t half_mask = (int64_t)ldexp(mask_size(r->party) / 2, (int)scale_of(e->maximum));
-    graph_node *open = above(r, e->maximum, -half_mask);
+static graph_node *shares_under_mask(recorder *r, const exponentials *e, masking masks) {
+    int64_t half_mask = half_mask_of(r, e->maximum);
     graph_node *finite = above(r, e->maximum, -3 * half_mask);
+    if (masks == STACKED_MASKS) {
+        return exact_product(r, e->terms, exact_product(r, finite, inverse_of_sum(r, e)));
+    }
+    graph_node *open = above(r, e->maximum, -half_mask);
     graph_node *shares = exact_product(r, e->terms, exact_product(r, open, inverse_of_sum(r, e)));
     graph_node *even = constant(r, 1 / (double)e->length, scale_of(shares));
     return sum_at(r, shares, exact_product(r, subtract(r, finite, open), even), scale_of(shares));
@@ -196,12 +217,12 @@ static graph_node *log_softmax_rule(recorder *r, graph_node *upstream, graph_nod
 }
 
 static graph_node *any_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale,
-                               bool masked) {
+                               masking masks) {
     if (count_of(x) == 0 || !call_ok(r)) {
         return rescale(r, x, scale);
     }
-    exponentials e = exponentiate(r, x, axis);
-    graph_node *shares = masked ? shares_under_mask(r, &e) : shares_of_sum(r, &e);
+    exponentials e = exponentiate(r, x, axis, masks);
+    graph_node *shares = masks != NO_MASK ? shares_under_mask(r, &e, masks) : shares_of_sum(r, &e);
     graph_node *y = probabilities(r, shares, scale);
     bool too_coarse = wants_gradient(r, x) && scale < SLOPE_SCALE;
     graph_node *sources[] = {x, too_coarse ? probabilities(r, shares, GRADIENT_SCALE) : y};
@@ -209,7 +230,7 @@ static graph_node *any_softmax(recorder *r, graph_node *x, int64_t axis, int64_t
 }
 
 graph_node *scaled_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale) {
-    return any_softmax(r, x, axis, scale, false);
+    return any_softmax(r, x, axis, scale, NO_MASK);
 }
 
 graph_node *scaled_log_softmax(recorder *r, graph_node *x, int64_t axis, int64_t scale,
@@ -220,7 +241,7 @@ graph_node *scaled_log_softmax(recorder *r, graph_node *x, int64_t axis, int64_t
         }
         return rescale(r, x, scale);
     }
-    exponentials e = exponentiate(r, x, axis);
+    exponentials e = exponentiate(r, x, axis, NO_MASK);
     graph_node *y = placeholder();
     if (softmax || wants_gradient(r, x)) {
         y = probabilities(r, shares_of_sum(r, &e), GRADIENT_SCALE);
@@ -251,11 +272,19 @@ tacit_tensor tacit_softmax(tacit_tensor x, int axis) {
                     scaled_softmax(&r, node, use_softmax_axis(&r, node, axis), usual_scale(&r)));
 }
 
-tacit_tensor masked_softmax(tacit_tensor x, int axis) {
+static tacit_tensor softmax_under(masking masks, tacit_tensor x, int axis) {
     recorder r = begin_call("softmax", x.party);
     graph_node *node = use(&r, x);
-    return end_call(&r,
-                    any_softmax(&r, node, use_softmax_axis(&r, node, axis), usual_scale(&r), true));
+    return end_call(
+        &r, any_softmax(&r, node, use_softmax_axis(&r, node, axis), usual_scale(&r), masks));
+}
+
+tacit_tensor masked_softmax(tacit_tensor x, int axis) {
+    return softmax_under(ONE_MASK, x, axis);
+}
+
+tacit_tensor softmax_under_stacked_masks(tacit_tensor x, int axis) {
+    return softmax_under(STACKED_MASKS, x, axis);
 }
 
 tacit_tensor tacit_log_softmax(tacit_tensor x, int axis) {

@@ -24,6 +24,7 @@ typedef struct graph_value {
     bool size_matters;            /* a mask in it could reach something other than a softmax */
     bool is_term;                 /* a mask in it would be used other than as a factor */
     bool is_mask;                 /* it may hold numbers that stand for huge ones */
+    bool stacks_masks;            /* some of those may be the sum of two */
 
     /* For a trainable model. */
     bool is_initializer;

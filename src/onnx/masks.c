@@ -26,6 +26,9 @@ static bool passes_mask(const graph_node *node, size_t input) {
     if (node_is(node, "Mul")) {
         return !node->inputs[1 - input]->behind_layer && !node->inputs[input]->behind_layer;
     }
+    if (node_is(node, "Sub") && input == 1) { /* as in scores - mask * 1e9 */
+        return is_made_by(node->inputs[1], "Mul");
+    }
     bool rearranges = node->op->rearranges && (!node_is(node, "Cast") || casts_to_real(node));
     return is_any_of(node, from_any) || (input == 0 && (rearranges || is_any_of(node, from_first)));
 }
@@ -98,6 +101,13 @@ static bool mask_softmax(model_graph *graph, graph_node *node) {
     if (shortcut && axis) {
         shortcut->attributes[shortcut->n_attributes++] = (Arch__Attribute *)axis;
     }
+    if (node->inputs[0]->stacks_masks) {
+        Arch__Attribute *stacked = shortcut_set(graph, shortcut, "stacked", ATTRIBUTE_INT);
+        if (!stacked) {
+            return false;
+        }
+        stacked->integer = 1;
+    }
     return shortcut != NULL;
 }
 
@@ -110,7 +120,12 @@ static bool follow_masks(model_graph *graph, graph_node *node, double size) {
         if (value && value->is_mask && node_is(node, "Softmax")) {
             return mask_softmax(graph, node);
         }
-        node->outputs[0]->is_mask |= value && value->is_mask && !ends_mask(node, i);
+        if (value && value->is_mask && !ends_mask(node, i)) {
+            graph_value *result = node->outputs[0];
+            bool adds = node_is(node, "Add") || node_is(node, "Sub");
+            result->stacks_masks |= value->stacks_masks || (adds && result->is_mask);
+            result->is_mask = true;
+        }
     }
     return true;
 }

@@ -57,14 +57,16 @@ static bool record_scores(call *c) {
 }
 
 static bool record_masked_softmax(call *c) {
-    return call_along_axis(c, masked_softmax);
+    return call_along_axis(c, node_integer(c->node, "stacked", 0) ? softmax_under_stacked_masks
+                                                                  : masked_softmax);
 }
 
 #define NORM .attributes = {{"axes", .kind = ATTRIBUTE_INTS}, {"epsilon", .kind = ATTRIBUTE_FLOAT}}
 
 static const onnx_operator shortcuts[] = {
     {"LayerNorm", 1, 1, NORM, .record = record_layer_norm},
-    {"MaskedSoftmax", 1, 1, .attributes = {{"axis", .kind = ATTRIBUTE_INT}},
+    {"MaskedSoftmax", 1, 1,
+     .attributes = {{"axis", .kind = ATTRIBUTE_INT}, {"stacked", .kind = ATTRIBUTE_INT}},
      .record = record_masked_softmax},
     {"RMSNorm", 1, 1, NORM, .record = record_rms_norm},
     {"Scores", 2, 2, .attributes = {{"scale", .kind = ATTRIBUTE_FLOAT}}, .record = record_scores},

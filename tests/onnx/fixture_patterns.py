@@ -99,6 +99,22 @@ def masks():
     g.save("patterns")
 
 
+def stacked_masks():
+    """Padding on the left masks whole rows, which must still not see the future."""
+    g = Graph("pattern_stacked_masks", 18)
+    scores = g.input(3, 4, 4)
+    padded = g.input(value=f32([[[0, 0, 0, 0]], [[1, 1, 0, 0]], [[1, 1, 1, 1]]]))
+    padding = g.node("Mul", padded, LOWEST)
+    future = np.triu(np.ones((4, 4), bool), 1)
+    for causal in (
+        g.node("Add", scores, np.where(future, f32(-np.inf), f32(0))),
+        g.node("Where", future, LOWEST, scores),
+    ):
+        g.result("Softmax", g.node("Add", causal, padding))
+    g.result("Softmax", g.node("Sub", scores, g.node("Mul", padded, f32(1e9))))
+    g.save_run()
+
+
 def parts_of_t5():
     g = Graph("relative_position_buckets", 14)
     x = g.input(130)
@@ -141,5 +157,6 @@ def write_all():
     learned_scalars()
     norms()
     masks()
+    stacked_masks()
     parts_of_t5()
     whole_operators()
