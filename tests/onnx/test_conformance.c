@@ -100,7 +100,7 @@ Test(conformance, as_published) {
     run_set("pytorch-converted", false, 82);
     run_set("pytorch-operator", false, 30);
     run_set("simple", false, 4);
-    run_set("node", false, 566);
+    run_set("node", false, 575);
 }
 
 Test(conformance, with_all_inputs_but_the_first_stored_in_the_model) {
