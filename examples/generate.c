@@ -16,7 +16,7 @@ enum { HEADS = 12, WIDTH = 64, MOST_PORTS = 1 + 2 * 12 };
 /* Takes the new tokens and the cache, and gives the next token and the longer cache. */
 static void choose_token(tacit_model *model, tacit_tensor *ports) {
     size_t count = tacit_model_input_count(model);
-    tacit_tensor outputs[MOST_PORTS];
+    tacit_tensor outputs[MOST_PORTS] = {0};
     tacit_forward_many(model, ports, count, outputs, count);
     ports[0] = tacit_reveal(tacit_argmax(outputs[0], 1, true), CLIENT);
     for (size_t i = 1; i < count; i++) {

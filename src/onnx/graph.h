@@ -23,6 +23,7 @@ typedef struct graph_value {
     bool behind_layer;            /* a convolution or a matrix product comes before it */
     bool size_matters;            /* a mask in it could reach something other than a softmax */
     bool is_term;                 /* a mask in it would be used other than as a factor */
+    bool absorbs;                 /* in floating point, a mask in it has swallowed what was added */
     bool is_mask;                 /* it may hold numbers that stand for huge ones */
     bool stacks_masks;            /* some of those may be the sum of two */
 

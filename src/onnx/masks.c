@@ -124,10 +124,15 @@ static bool follow_masks(model_graph *graph, graph_node *node, double size) {
             graph_value *result = node->outputs[0];
             bool adds = node_is(node, "Add") || node_is(node, "Sub");
             result->stacks_masks |= value->stacks_masks || (adds && result->is_mask);
+            result->absorbs |= value->absorbs || adds;
             result->is_mask = true;
         }
     }
-    return true;
+    graph_value *const *sides = node->inputs;
+    return !node_is(node, "Equal") || !sides[0]->is_mask || !sides[1]->is_mask ||
+           !(sides[0]->absorbs || sides[1]->absorbs) ||
+           node_fail(graph->error, &node->described, TACIT_UNSUPPORTED,
+                     "it compares a sum with a value that is too large for fixed point");
 }
 
 bool graph_find_masks(model_graph *graph, double size) {

@@ -3,7 +3,7 @@
 
 #include "src/cli/dataset.h"
 #include "src/io/array_reader.h"
-#include "src/tensor/runtime.h"
+#include "src/tensor/party.h"
 #include "tests/io/scratch.h"
 #include "tests/protocols/wiretap.h"
 #include "tests/support/tensors.h"
@@ -22,7 +22,7 @@ typedef struct {
 
     /* The batch as "SHAPE: VALUES", of the held-out set if there is one. */
     small_file x, y;
-    mpc_cost costs[2]; /* of that batch, and of one with row 0 only */
+    uint64_t sent[2]; /* without framing: for that batch, and for one with row 0 only */
     transcript received[3];
 } trial;
 
@@ -65,13 +65,13 @@ static void open_as_text(tacit_tensor tensor, small_file *text) {
 static void open_batches(tacit_party *party, const dataset *data, trial *job) {
     for (int turn = 1; turn >= 0; turn--) {
         const int64_t *rows = turn ? (const int64_t[BATCH]){0} : job->rows;
-        mpc_cost before = party_own_cost(party);
+        uint64_t before = tacit_rank(party) == 1 ? links_posted(party->session.links, 0) : 0;
         tacit_tensor x;
         dataset_inputs(data, (row_list){.rows = rows, .count = BATCH}, &x);
         open_as_text(x, &job->x);
         open_as_text(dataset_labels(data, (row_list){.rows = rows, .count = BATCH}), &job->y);
         if (tacit_rank(party) == 1) {
-            job->costs[turn].party_bytes = party_own_cost(party).party_bytes - before.party_bytes;
+            job->sent[turn] = links_posted(party->session.links, 0) - before;
         }
     }
 }
@@ -109,7 +109,7 @@ static void expect_batch(int parties, trial job, const char *x, const char *y) {
     forget_messages(&job);
     cr_expect_str_eq(job.x.bytes, x, "%s", job.x.bytes);
     cr_expect_str_eq(job.y.bytes, y, "%s", job.y.bytes);
-    cr_expect_eq(job.costs[0].party_bytes, job.costs[1].party_bytes);
+    cr_expect_eq(job.sent[0], job.sent[1]);
 }
 
 static void expect_refusal(trial job, const char *cause) {

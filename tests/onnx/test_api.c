@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
+#include "src/tensor/party.h"
 #include "src/tensor/runtime.h"
 #include "tests/onnx/trial.h"
 
@@ -125,18 +126,23 @@ typedef struct {
     double logits[PASSES][5];
 } repeated;
 
+/* Without the framing, which varies with timing. */
+static uint64_t payload_sent(const tacit_party *own) {
+    return links_posted(own->session.links, 1 - tacit_rank(own));
+}
+
 static void classify_row_by_row(tacit_party *own, void *context) {
     repeated *r = context;
     tacit_model *model = tacit_model_load(own, r->t->path.text, 0);
     sample row = r->t->samples[0];
     row.shape.dims[0] = 1;
     for (int pass = 0; pass < PASSES; pass++, row.values += shape_size(row.shape)) {
-        uint64_t before = party_own_cost(own).party_bytes;
+        uint64_t before = payload_sent(own);
         tacit_scope scope = tacit_scope_begin(own);
         tacit_tensor y = tacit_forward(model, sample_input(own, 1, &row));
         bool owns_model = tacit_rank(own) == 0;
         if (tacit_open(y, 1, owns_model ? NULL : r->logits[pass], 5) == TACIT_OK && owns_model) {
-            r->sent[pass] = party_own_cost(own).party_bytes - before;
+            r->sent[pass] = payload_sent(own) - before;
         }
         tacit_scope_end(scope);
     }

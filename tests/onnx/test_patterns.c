@@ -75,7 +75,7 @@ Test(patterns, of_exported_transformers) {
 
 Test(patterns, a_huge_value_whose_size_could_show_is_refused) {
     static const char *const names[] = {"mask_as_output", "mask_of_log_softmax",
-                                        "mask_that_is_positive"};
+                                        "mask_in_a_compared_sum", "mask_that_is_positive"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         trial *t = trial_new(path_of(FIXTURES "/patterns/%s.onnx", names[i]).text);
         expect_message(trial_simulate(t).message, "too large");
