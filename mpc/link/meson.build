@@ -1,6 +1,7 @@
 core_sources += files(
   'address.c',
   'channel.c',
+  'identity.c',
   'join.c',
   'links.c',
   'pool.c',

@@ -6,6 +6,7 @@ suites += {
       'cast.c',
       'relay.c',
       'test_failure.c',
+      'test_identity.c',
       'test_join.c',
       'test_seat.c',
       'test_stream.c',

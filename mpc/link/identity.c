@@ -1,0 +1,139 @@
+/* A key file has three lines: its format, the secret key, and the public key, which shows damage.
+ */
+#include "mpc/link/identity.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FORMAT_NAME "tacit secret key, format "
+#define FILE_START FORMAT_NAME "1\nsecret "
+#define KEY_KIND "ed25519:"
+#define KEY_DIGITS ((size_t)2 * SEAT_KEY_BYTES)
+#define FILE_ROOM 256
+#define FOR_PEERS "it cannot use its key file"
+
+static bool from_digits(const char *digits, uint8_t key[SEAT_KEY_BYTES]) {
+    size_t size = 0;
+    return sodium_hex2bin(key, SEAT_KEY_BYTES, digits, KEY_DIGITS, NULL, &size, NULL) == 0 &&
+           size == SEAT_KEY_BYTES;
+}
+
+public_key_text public_key_to_text(const uint8_t key[SEAT_KEY_BYTES]) {
+    public_key_text written = {KEY_KIND};
+    sodium_bin2hex(written.text + strlen(KEY_KIND), KEY_DIGITS + 1, key, SEAT_KEY_BYTES);
+    return written;
+}
+
+bool public_key_from_text(const char *text, uint8_t key[SEAT_KEY_BYTES]) {
+    size_t kind = strlen(KEY_KIND);
+    return strlen(text) == kind + KEY_DIGITS && strncmp(text, KEY_KIND, kind) == 0 &&
+           from_digits(text + kind, key) && crypto_core_ed25519_is_valid_point(key);
+}
+
+void identity_erase(mpc_identity *identity) {
+    sodium_memzero(identity, sizeof *identity);
+}
+
+/* Completes the identity from its secret key, and returns the size of its file. */
+static size_t compose(mpc_identity *identity, char text[FILE_ROOM]) {
+    uint8_t expanded[crypto_sign_ed25519_SECRETKEYBYTES];
+    crypto_sign_ed25519_seed_keypair(identity->public_key, expanded, identity->secret_key);
+    sodium_memzero(expanded, sizeof expanded);
+    char digits[KEY_DIGITS + 1];
+    sodium_bin2hex(digits, sizeof digits, identity->secret_key, SEAT_KEY_BYTES);
+    int size = snprintf(text, FILE_ROOM, FILE_START "%s\npublic %s\n", digits,
+                        public_key_to_text(identity->public_key).text);
+    sodium_memzero(digits, sizeof digits);
+    return (size_t)size;
+}
+
+static bool refuse(mpc_error *error, const char *path, const char *problem) {
+    return error_set_private(error, TACIT_BAD_FILE, FOR_PEERS, "the key file %.500s %s", path,
+                             problem);
+}
+
+static bool fail(mpc_error *error, const char *verb, const char *path, int cause) {
+    return error_set_private(error, TACIT_BAD_FILE, FOR_PEERS, "cannot %s the key file %.500s: %s",
+                             verb, path, strerror(cause));
+}
+
+static bool starts_with(const char *bytes, size_t size, const char *start) {
+    return size >= strlen(start) && memcmp(bytes, start, strlen(start)) == 0;
+}
+
+static bool start_sodium(mpc_error *error) {
+    return sodium_init() >= 0 || error_set(error, TACIT_UNSUPPORTED, "libsodium could not start");
+}
+
+bool identity_parse(const char *bytes, size_t size, const char *path, mpc_identity *identity,
+                    mpc_error *error) {
+    if (!starts_with(bytes, size, FORMAT_NAME)) {
+        return refuse(error, path, "is not a secret key from `tacit keygen`");
+    }
+    if (!starts_with(bytes, size, FORMAT_NAME "1\n") &&
+        !starts_with(bytes, size, FORMAT_NAME "1\r") && size > strlen(FORMAT_NAME "1")) {
+        return refuse(error, path, "has a format that only a later release of Tacit reads");
+    }
+    char text[FILE_ROOM];
+    size_t start = strlen(FILE_START);
+    bool ok = start_sodium(error) && size >= start + KEY_DIGITS &&
+              from_digits(bytes + start, identity->secret_key);
+    /* A store of secrets may drop the last newline. */
+    ok = ok && compose(identity, text) - size <= 1 && sodium_memcmp(text, bytes, size) == 0;
+    sodium_memzero(text, sizeof text);
+    if (!ok) {
+        identity_erase(identity);
+    }
+    return ok || refuse(error, path, "is damaged");
+}
+
+bool identity_read(const char *path, mpc_identity *identity, mpc_error *error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) {
+        return errno == ENOENT ? refuse(error, path, "does not exist; `tacit keygen` makes one")
+                               : fail(error, "read", path, errno);
+    }
+    char text[FILE_ROOM];
+    struct stat about;
+    ssize_t size = fstat(fd, &about) == 0 ? TEMP_FAILURE_RETRY(read(fd, text, sizeof text)) : -1;
+    bool ok = size >= 0 ? identity_parse(text, (size_t)size, path, identity, error)
+                        : fail(error, "read", path, errno);
+    close(fd);
+    sodium_memzero(text, sizeof text);
+    if (size >= 0 && ok && about.st_mode & (S_IRWXG | S_IRWXO)) {
+        identity_erase(identity);
+        return refuse(error, path,
+                      "is open to other users; run `chmod 600` on it, or make a new key if they "
+                      "may have read it");
+    }
+    return ok;
+}
+
+bool identity_create(const char *path, mpc_identity *identity, mpc_error *error) {
+    if (!start_sodium(error)) {
+        return false;
+    }
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0) {
+        return errno == EEXIST ? refuse(error, path, "exists, and a key is never replaced")
+                               : fail(error, "write", path, errno);
+    }
+    char text[FILE_ROOM];
+    randombytes_buf(identity->secret_key, SEAT_KEY_BYTES);
+    size_t size = compose(identity, text);
+    errno = ENOSPC; /* for a short write */
+    bool ok = (TEMP_FAILURE_RETRY(write(fd, text, size)) == (ssize_t)size && fsync(fd) == 0) ||
+              fail(error, "write", path, errno);
+    close(fd);
+    sodium_memzero(text, sizeof text);
+    if (!ok) {
+        unlink(path);
+        identity_erase(identity);
+    }
+    return ok;
+}
