@@ -27,6 +27,7 @@ core_deps = [
   dependency('libprotobuf-c'),
   dependency('zlib'),
   dependency('jansson'),
+  dependency('inih'),
   cc.find_library('csv', has_headers: 'csv.h'),
   cc.find_library('m'),
   cc.find_library('dl', required: false),

@@ -1,11 +1,11 @@
 #include "mpc/session.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "mpc/agree.h"
 #include "mpc/device/device.h"
+#include "mpc/link/system.h"
 
 #define MAX_BROADCAST_BYTES ((uint64_t)1 << 31)
 
@@ -53,10 +53,7 @@ static bool draw_keys(mpc_session *session) {
 }
 
 bool session_open_backend(mpc_session *session, uint32_t device, uint32_t threads) {
-    cpu_set_t cores;
-    if (threads == 0) {
-        threads = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
-    }
+    threads = threads ? threads : share_of_cores(1);
     session->backend = device_open(device, (int)threads, &session->error);
     session->piece_elements = session->backend ? session->backend->piece_elements : 0;
     return session->backend && draw_keys(session);
@@ -64,6 +61,7 @@ bool session_open_backend(mpc_session *session, uint32_t device, uint32_t thread
 
 /* The links come first, so that the peers hear why a device did not open. */
 bool session_connect(mpc_session *session, mpc_seat *seat, const char *settings) {
+    session->in_cluster = seat->in_cluster;
     session->links = links_open(seat, &session->error);
     char lines[512];
     snprintf(lines, sizeof lines, "protocol version %d\n%s", PROTOCOL_VERSION, settings);

@@ -27,6 +27,7 @@ typedef struct {
     int parties, rank;
     int64_t piece_elements;
     bool checks_ranges; /* inside the protocol */
+    bool in_cluster;    /* the parties share no terminal and no files */
     mpc_error error;
     mpc_backend *backend;
     mpc_links *links;

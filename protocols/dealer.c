@@ -163,24 +163,21 @@ static bool serve_runs(dealer *d) {
 }
 
 bool dealer_serve(mpc_seat *seat, mpc_error *error) {
-    dealer d = {.parties = seat->parties, .error = error, .outbox = {.staging = true}};
-    if (sodium_init() < 0) {
-        seat_discard(seat);
-        return error_set(error, TACIT_UNSUPPORTED, "libsodium could not start");
-    }
-    d.links = links_open(seat, error);
-    if (d.links) {
-        d.backend = device_open(seat->device, (int)max_i64(seat->threads, 1), error);
-    }
+    mpc_links *links = links_open(seat, error);
     seat_discard(seat);
+    return links && dealer_serve_links(links, seat, error);
+}
+
+bool dealer_serve_links(mpc_links *links, const mpc_seat *seat, mpc_error *error) {
+    dealer d = {
+        .parties = seat->parties, .error = error, .links = links, .outbox = {.staging = true}};
+    d.backend = device_open(seat->device, (int)max_i64(seat->threads, 1), error);
     bool ok = d.backend != NULL;
     if (ok) {
         d.chunk_words = min_i64(d.backend->piece_elements, MAX_CHUNK_WORDS);
         ok = hand_out_keys(&d) && serve_runs(&d);
     }
-    if (d.links) {
-        links_close(d.links, ok ? NULL : error->for_peers);
-    }
+    links_close(links, ok ? NULL : error->for_peers);
     sodium_free(d.keys);
     if (d.backend) {
         workspace *spaces[] = {&d.masks[0], &d.masks[1], &d.result, &d.chunk, &d.outbox};

@@ -33,11 +33,15 @@ typedef struct tacit_options {
     uint32_t check_ranges;
     double timeout_seconds;      /* how long a peer may be silent; 60 by default */
     double busy_timeout_seconds; /* how long a live peer may keep us waiting; 60 timeouts */
+    /* The path of a cluster file, to join parties on other hosts without `tacit launch`. The rank
+     * is that of mpirun, srun or torchrun, or else the one that the file lists for the key. */
+    const char *cluster;
+    const char *key; /* the path of this party's secret key; "tacit.key" by default */
 } tacit_options;
 #define TACIT_OPTIONS(...) (&(const tacit_options){.size = sizeof(tacit_options), __VA_ARGS__})
 
-/* Connects to the processes that `tacit launch` started; `options` may be NULL. Even on failure
- * *party is set, for tacit_error and tacit_leave. */
+/* Connects to the processes of `tacit launch`, or of the options' cluster file; `options` may be
+ * NULL. Even on failure *party is set, for tacit_error and tacit_leave. */
 TACIT_API TACIT_MUST_CHECK tacit_status tacit_join(tacit_party **party,
                                                    const tacit_options *options);
 /* Says goodbye, or tells the peers of a standing failure, and frees the party and all it holds. */

@@ -1,5 +1,6 @@
 #include "mpc/link/address.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -39,6 +40,36 @@ static bool split(const char *address, address_parts *parts, mpc_error *error) {
 bool address_check(const char *address, mpc_error *error) {
     address_parts parts;
     return split(address, &parts, error);
+}
+
+const char *address_problem(const char *address, bool for_listening) {
+    static const char name_letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_";
+    address_parts parts;
+    if (!split(address, &parts, &(mpc_error){0}) || strtol(parts.port, NULL, 10) == 0) {
+        return "must be host:port or [IPv6]:port, with a port from 1 to 65535";
+    }
+    char *host = parts.host;
+    struct in6_addr number = {0};
+    bool everywhere = strcmp(host, "*") == 0;
+    if (address[0] == '[') {
+        host[strcspn(host, "%")] = 0;
+        if (inet_pton(AF_INET6, host, &number) != 1) {
+            return "has no IPv6 address in its brackets";
+        }
+        everywhere = IN6_IS_ADDR_UNSPECIFIED(&number);
+    } else if (!host[strspn(host, "0123456789.")]) {
+        /* The resolver would read 010 as octal, and 10.1 as 10.0.0.1. */
+        if (inet_pton(AF_INET, host, &number) != 1) {
+            return "must have four numbers from 0 to 255, without leading zeros";
+        }
+        everywhere = IN6_IS_ADDR_UNSPECIFIED(&number);
+    } else if (!everywhere && host[strspn(host, name_letters)]) {
+        return "has a character that no host name has";
+    }
+    return everywhere && !for_listening
+               ? "cannot be dialled; give the host's own, and put this one under listen"
+               : NULL;
 }
 
 static struct addrinfo *resolve(const char *address, int flags, mpc_error *error) {
@@ -85,7 +116,10 @@ int address_listen(const char *address, mpc_error *error) {
     freeaddrinfo(found);
     if (fd < 0) {
         error_set(error, TACIT_LINK_FAILED, "cannot listen on %s: %s%s", address, strerror(cause),
-                  cause == EADDRINUSE ? "; does another process claim the same rank?" : "");
+                  cause == EADDRINUSE      ? "; does another process claim the same rank?"
+                  : cause == EADDRNOTAVAIL ? "; if this host is behind address translation, give "
+                                             "it a listen address in the cluster file"
+                                           : "");
     }
     return fd;
 }

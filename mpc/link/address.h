@@ -6,6 +6,8 @@
 
 /* Whether this reads as host:port or [IPv6]:port. It looks nothing up. */
 bool address_check(const char *address, mpc_error *error);
+/* Stricter, for what a person wrote: NULL, or what is wrong as the rest of a sentence. */
+const char *address_problem(const char *address, bool for_listening);
 /* A close-on-exec socket that listens at `address`, or -1. The host "*" means every interface and
  * port 0 a free port. */
 int address_listen(const char *address, mpc_error *error);

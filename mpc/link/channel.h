@@ -22,6 +22,11 @@ typedef struct {
     mpc_error failure; /* the first; peers hear its status and `for_peers` */
 } link_hub;
 
+static inline link_hub hub_for(const mpc_seat *seat) {
+    double timeout = seat->timeout_seconds > 0 ? seat->timeout_seconds : SEAT_DEFAULT_TIMEOUT;
+    return (link_hub){.parties = seat->parties, .rank = seat->rank, .timeout = timeout};
+}
+
 typedef struct {
     link_hub *hub; /* NULL until the peer has joined */
     int rank;

@@ -8,23 +8,28 @@
 
 #include "mpc/link/address.h"
 
-#define WIRE_VERSION 1
-/* Callers that have not yet proved a key. One more displaces the oldest, which dials again. */
-#define CALLERS 64
+#define WIRE_VERSION 2
+/* Callers that have not yet proved a key. One more displaces another, which dials again. */
+#define CALLERS GATE_STRANGERS
 #define FLIGHT_BYTES 8192
 #define FIRST_REDIAL_SECONDS 0.02
 #define LONGEST_REDIAL_SECONDS 0.5
 /* Once a peer has refused our key, time for the others to see that key and learn the cause too. */
 #define REFUSED_GRACE_SECONDS 1.0
+/* Time for a peer to notice that the last holder of our rank is dead. */
+#define TAKEN_GRACE_SECONDS 1.0
+/* The least time to reach a standing dealer, however late the last party came. */
+#define DEALER_GRACE_SECONDS 5.0
 
 /* The caller's first frame, which tells the listener whose key to expect. */
 typedef struct {
     uint8_t kind, version, parties, from, to;
+    uint8_t run[RUN_NAME_BYTES]; /* drawn by party 0; zero from one that has not heard it yet */
 } link_greeting;
 
 /* After both handshakes the caller sends the data lane's binding of the greeting over the control
  * lane. That authenticates the greeting and ties the lanes together. The listener answers: */
-enum { VERDICT_WELCOME, VERDICT_TAKEN };
+enum { VERDICT_WELCOME, VERDICT_TAKEN, VERDICT_LATER };
 
 typedef struct {
     bool active;
@@ -39,7 +44,8 @@ typedef struct {
     link_handshake call;
     unsigned attempts;
     double dial_at;
-    mpc_error trouble; /* the latest hint at why this rank is missing */
+    double taken_until; /* 0 until the peer has said that our rank is taken */
+    mpc_error trouble;  /* the latest hint at why this rank is missing */
 } awaited_rank;
 
 struct link_join {
@@ -52,6 +58,11 @@ struct link_join {
     unsigned next_caller;
     double deadline;
     mpc_error refusal;
+    uint8_t run[RUN_NAME_BYTES];
+    bool dealer_is_deferred; /* a standing dealer is dialled once all parties have met */
+    bool admits_one_run;     /* a dealer without a lobby, whom several runs may call */
+    join_usher *usher;
+    void *usher_context;
 };
 
 static seat_name name_of(const link_join *join, int rank) {
@@ -60,6 +71,18 @@ static seat_name name_of(const link_join *join, int rank) {
 
 static bool is_missing(const link_join *join, int rank) {
     return rank != join->hub->rank && !join->channels[rank].hub;
+}
+
+static bool is_awaited(const link_join *join, int rank) {
+    return is_missing(join, rank) && !(rank == join->hub->parties && join->dealer_is_deferred);
+}
+
+static int count_awaited(const link_join *join) {
+    int count = 0;
+    for (int rank = 0; rank <= join->hub->parties; rank++) {
+        count += is_awaited(join, rank);
+    }
+    return count;
 }
 
 static bool is_ours(const link_handshake *handshake) {
@@ -132,8 +155,9 @@ static void speak(link_join *join, link_handshake *handshake, int lane, const vo
 static void dial(link_join *join, int rank) {
     link_hub *hub = join->hub;
     awaited_rank *awaited = &join->ranks[rank];
-    link_greeting greeting = {FRAME_GREETING, WIRE_VERSION, (uint8_t)hub->parties,
-                              (uint8_t)hub->rank, (uint8_t)rank};
+    link_greeting greeting = {FRAME_GREETING,     WIRE_VERSION,  (uint8_t)hub->parties,
+                              (uint8_t)hub->rank, (uint8_t)rank, {0}};
+    memcpy(greeting.run, join->run, RUN_NAME_BYTES);
     char endpoint[SEAT_ADDRESS_BYTES];
     mpc_error error = {0};
     if (!address_endpoint(join->members[rank].address, awaited->attempts++, endpoint, &error) ||
@@ -149,14 +173,30 @@ static void dial(link_join *join, int rank) {
     dial_later(join, rank);
 }
 
+static link_handshake *place_for_caller(link_join *join) {
+    for (int i = 0; i < CALLERS; i++) {
+        if (!join->callers[i].active) {
+            return &join->callers[i];
+        }
+    }
+    for (int i = 0; i < CALLERS; i++) {
+        if (wire_knows_gone(join->hub->wire, &join->callers[i].route)) {
+            return &join->callers[i];
+        }
+    }
+    return &join->callers[join->next_caller++ % CALLERS];
+}
+
 static void accept_greeting(link_join *join, const wire_route *route, const uint8_t *bytes,
                             size_t size) {
     link_hub *hub = join->hub;
-    link_greeting greeting;
-    if (size != sizeof greeting || bytes[0] != FRAME_GREETING) {
+    link_greeting greeting = {0};
+    if (size < offsetof(link_greeting, run) || bytes[0] != FRAME_GREETING ||
+        wire_knows_gone(hub->wire, route)) {
         return;
     }
-    memcpy(&greeting, bytes, size);
+    /* Another version's greeting may have another size. */
+    memcpy(&greeting, bytes, size < sizeof greeting ? size : sizeof greeting);
     if (greeting.version != WIRE_VERSION || greeting.parties != hub->parties ||
         greeting.to != hub->rank || greeting.from >= hub->rank) {
         if (greeting.from < hub->rank) {
@@ -168,7 +208,7 @@ static void accept_greeting(link_join *join, const wire_route *route, const uint
         turn_away(join, route);
         return;
     }
-    link_handshake *handshake = &join->callers[join->next_caller++ % CALLERS];
+    link_handshake *handshake = place_for_caller(join);
     if (handshake->active) {
         abandon(join, handshake);
     }
@@ -198,6 +238,9 @@ static void explain(link_join *join, const link_handshake *handshake, tls_health
 }
 
 static void admit(link_join *join, link_handshake *handshake) {
+    if (handshake->rank == 0 || join->admits_one_run) {
+        memcpy(join->run, handshake->greeting.run, RUN_NAME_BYTES);
+    }
     channel_start(&join->channels[handshake->rank], join->hub, handshake->rank, &handshake->route,
                   handshake->lanes);
     forget(handshake);
@@ -206,6 +249,36 @@ static void admit(link_join *join, link_handshake *handshake) {
 static bool bind_lanes(link_handshake *handshake, uint8_t binding[TLS_BINDING_BYTES]) {
     return tls_binding(handshake->lanes[LANE_DATA], &handshake->greeting,
                        sizeof handshake->greeting, binding);
+}
+
+static void give_verdict(link_join *join, link_handshake *handshake, uint8_t verdict) {
+    if (verdict == VERDICT_WELCOME) {
+        wire_set_trust(join->hub->wire, &handshake->route, true);
+    }
+    speak(join, handshake, LANE_CONTROL, &verdict, 1);
+}
+
+static void usher_in(link_join *join, link_handshake *handshake) {
+    link_arrival *room = join->usher(join->usher_context, handshake->greeting.run, handshake->rank);
+    give_verdict(join, handshake, room ? VERDICT_WELCOME : VERDICT_LATER);
+    if (room) {
+        *room = (link_arrival){.present = true, .route = handshake->route};
+        memcpy(room->lanes, handshake->lanes, sizeof room->lanes);
+        memset(handshake->lanes, 0, sizeof handshake->lanes);
+    }
+    forget(handshake);
+}
+
+/* A peer that is done with this computation may be calling for the next already. */
+static uint8_t verdict_for(const link_join *join, const link_handshake *handshake) {
+    int rank = handshake->rank;
+    const link_channel *channel = &join->channels[rank];
+    bool other_run = join->admits_one_run && count_awaited(join) < join->hub->parties &&
+                     memcmp(join->run, handshake->greeting.run, RUN_NAME_BYTES) != 0;
+    if (other_run || join->hub->leaving || channel->heard_last || channel->dropped) {
+        return VERDICT_LATER;
+    }
+    return is_missing(join, rank) ? VERDICT_WELCOME : VERDICT_TAKEN;
 }
 
 /* These three return false if the handshake has to be abandoned. */
@@ -219,8 +292,12 @@ static bool judge_caller(link_join *join, link_handshake *handshake) {
         !bind_lanes(handshake, binding) || sodium_memcmp(claimed, binding, sizeof binding) != 0) {
         return false;
     }
-    uint8_t verdict = is_missing(join, handshake->rank) ? VERDICT_WELCOME : VERDICT_TAKEN;
-    speak(join, handshake, LANE_CONTROL, &verdict, 1);
+    if (join->usher) {
+        usher_in(join, handshake);
+        return true;
+    }
+    uint8_t verdict = verdict_for(join, handshake);
+    give_verdict(join, handshake, verdict);
     if (verdict == VERDICT_WELCOME) {
         admit(join, handshake);
     } else {
@@ -239,7 +316,16 @@ static bool hear_verdict(link_join *join, link_handshake *handshake) {
         admit(join, handshake);
         return true;
     }
-    return error_set(&join->hub->failure, TACIT_LINK_FAILED,
+    if (verdict == VERDICT_LATER) {
+        return error_set(new_trouble(join, handshake->rank), TACIT_LINK_FAILED,
+                         "%s answers, but is busy with other runs or about to stop",
+                         name_of(join, handshake->rank).text);
+    }
+    double *until = &join->ranks[handshake->rank].taken_until;
+    *until = *until > 0 ? *until : join->hub->now + TAKEN_GRACE_SECONDS;
+    bool final = join->hub->now >= *until;
+    return error_set(final ? &join->hub->failure : new_trouble(join, handshake->rank),
+                     TACIT_LINK_FAILED,
                      "two processes claim to be %s, and %s refused the second; give each its own "
                      "rank",
                      name_of(join, join->hub->rank).text, name_of(join, handshake->rank).text);
@@ -306,12 +392,9 @@ void join_accept(link_join *join, const wire_route *route, zmq_msg_t *frame) {
 static void fail_for_missing(link_join *join) {
     char names[(MPC_MAX_PARTIES + 1) * (sizeof(seat_name) + 5)] = "";
     const char *hint = "check that every process is started and can reach the others' addresses";
-    int missing = 0;
+    int missing = count_awaited(join);
     for (int rank = 0; rank <= join->hub->parties; rank++) {
-        missing += is_missing(join, rank);
-    }
-    for (int rank = 0; rank <= join->hub->parties; rank++) {
-        if (is_missing(join, rank)) {
+        if (is_awaited(join, rank)) {
             missing--;
             size_t used = strlen(names);
             const char *joint = missing == 1 ? " and " : ", ";
@@ -328,6 +411,10 @@ static void fail_for_missing(link_join *join) {
 
 void join_tend(link_join *join) {
     link_hub *hub = join->hub;
+    if (join->dealer_is_deferred && count_awaited(join) == 0) {
+        join->dealer_is_deferred = false;
+        join->deadline = fmax(join->deadline, hub->now + fmin(hub->timeout, DEALER_GRACE_SECONDS));
+    }
     if (hub->now >= join->deadline && !join_is_complete(join)) {
         if (error_failed(&join->refusal)) {
             error_copy(&hub->failure, &join->refusal);
@@ -336,19 +423,14 @@ void join_tend(link_join *join) {
     }
     for (int rank = hub->rank + 1; rank <= hub->parties && !error_failed(&hub->failure); rank++) {
         const awaited_rank *awaited = &join->ranks[rank];
-        if (is_missing(join, rank) && !awaited->call.active && hub->now >= awaited->dial_at) {
+        if (is_awaited(join, rank) && !awaited->call.active && hub->now >= awaited->dial_at) {
             dial(join, rank);
         }
     }
 }
 
 bool join_is_complete(const link_join *join) {
-    for (int rank = 0; rank <= join->hub->parties; rank++) {
-        if (is_missing(join, rank)) {
-            return false;
-        }
-    }
-    return true;
+    return !join->dealer_is_deferred && count_awaited(join) == 0;
 }
 
 link_join *join_new(const mpc_seat *seat, link_hub *hub, link_channel *channels, mpc_error *error) {
@@ -360,11 +442,26 @@ link_join *join_new(const mpc_seat *seat, link_hub *hub, link_channel *channels,
     join->hub = hub;
     join->channels = channels;
     join->deadline = hub->now + hub->timeout;
+    join->dealer_is_deferred = seat->in_cluster && seat->rank < seat->parties;
+    join->admits_one_run = seat->in_cluster && seat->rank == seat->parties;
+    if (seat->rank == 0) {
+        randombytes_buf(join->run, RUN_NAME_BYTES);
+    }
     memcpy(join->members, seat->members, sizeof join->members);
     join->identity = tls_identity_new(seat, error);
     if (!join->identity) {
         free(join);
         return NULL;
+    }
+    return join;
+}
+
+link_join *join_new_for_lobby(const mpc_seat *seat, link_hub *hub, join_usher *usher, void *context,
+                              mpc_error *error) {
+    link_join *join = join_new(seat, hub, NULL, error);
+    if (join) {
+        join->usher = usher;
+        join->usher_context = context;
     }
     return join;
 }

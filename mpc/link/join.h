@@ -7,10 +7,24 @@
 
 #include "mpc/link/channel.h"
 
+#define RUN_NAME_BYTES 16
+
 typedef struct link_join link_join;
+
+/* A party that has proved its key to a standing dealer, and has no channel yet. */
+typedef struct link_arrival {
+    bool present;
+    wire_route route;
+    tls_session *lanes[LANES];
+} link_arrival;
+/* Where to put that party of the named computation, or NULL if it has to try again later. */
+typedef link_arrival *join_usher(void *context, const uint8_t run[RUN_NAME_BYTES], int rank);
 
 /* Starts channels[rank] for each peer that proves its key. */
 link_join *join_new(const mpc_seat *seat, link_hub *hub, link_channel *channels, mpc_error *error);
+/* Hands callers to `usher` instead, for ever. Only join_accept and join_free apply. */
+link_join *join_new_for_lobby(const mpc_seat *seat, link_hub *hub, join_usher *usher, void *context,
+                              mpc_error *error);
 /* Call this after freeing the channels. */
 void join_free(link_join *join);
 

@@ -6,16 +6,15 @@
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/timerfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "mpc/link/address.h"
 #include "mpc/link/join.h"
+#include "mpc/link/system.h"
 
 #define TICK_MILLISECONDS 20
 /* How long less than a frame of posted bytes waits for more, unless a call waits first. */
@@ -26,7 +25,7 @@
 struct mpc_links {
     link_hub hub;
     link_channel channels[MPC_MAX_PARTIES + 1];
-    link_join *join;
+    link_join *join; /* NULL if the lobby did the joining */
     double busy_timeout;
     double clock_read_at, tended_at;
 
@@ -53,12 +52,6 @@ static bool failed(const mpc_links *links) {
 
 static seat_name name_of(const mpc_links *links, int rank) {
     return seat_name_of(links->hub.parties, rank);
-}
-
-static double monotonic_seconds(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 /* Time in which this process did not run is not held against its peers: a local run that is
@@ -92,7 +85,9 @@ static void dispatch(void *context, const wire_route *route, zmq_msg_t *frame) {
             return;
         }
     }
-    join_accept(links->join, route, frame);
+    if (links->join) {
+        join_accept(links->join, route, frame);
+    }
 }
 
 static void flush(mpc_links *links) {
@@ -147,17 +142,11 @@ static void *keep(void *context) {
 }
 
 static void start_keeper(mpc_links *links) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     links->keeper_wanted = true;
-    int code = pthread_create(&links->keeper, NULL, keep, links);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (code != 0) {
+    if (!start_quiet_thread(&links->keeper, keep, links)) {
         links->keeper_wanted = false;
         error_set(&links->hub.failure, TACIT_LINK_FAILED, "%s cannot start a thread: %s",
-                  name_of(links, links->hub.rank).text, strerror(code));
+                  name_of(links, links->hub.rank).text, strerror(errno));
     }
 }
 
@@ -223,11 +212,7 @@ static void wait_sent(mpc_links *links, link_channel *channel, uint64_t posted) 
 static int take_listener(mpc_seat *seat, mpc_error *error) {
     int fd = seat->listen_fd;
     seat->listen_fd = -1;
-    if (fd >= 0) {
-        return fd;
-    }
-    bool own = !seat->listen_address[0];
-    return address_listen(own ? seat->members[seat->rank].address : seat->listen_address, error);
+    return fd >= 0 ? fd : address_listen(seat_listen_address(seat), error);
 }
 
 static void destroy(mpc_links *links) {
@@ -243,41 +228,63 @@ static void destroy(mpc_links *links) {
     free(links);
 }
 
-static bool set_up(mpc_links *links, mpc_seat *seat, mpc_error *error) {
-    link_hub *hub = &links->hub;
-    hub->parties = seat->parties;
-    hub->rank = seat->rank;
-    hub->timeout = seat->timeout_seconds > 0 ? seat->timeout_seconds : SEAT_DEFAULT_TIMEOUT;
-    links->busy_timeout = seat->busy_timeout_seconds > 0 ? seat->busy_timeout_seconds
-                                                         : SEAT_TIMEOUTS_WHILE_BUSY * hub->timeout;
+static mpc_links *create(const mpc_seat *seat, mpc_error *error) {
+    mpc_links *links = calloc(1, sizeof *links);
+    if (!links) {
+        error_no_memory(error);
+        return NULL;
+    }
+    links->hub = hub_for(seat);
+    links->busy_timeout = seat->busy_timeout_seconds > 0
+                              ? seat->busy_timeout_seconds
+                              : SEAT_TIMEOUTS_WHILE_BUSY * links->hub.timeout;
     links->clock_read_at = monotonic_seconds();
     links->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     links->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     if (links->alarm < 0 || sodium_init() < 0) {
-        return error_set(error, TACIT_LINK_FAILED, "cannot set up the links: %s", strerror(errno));
-    }
-    links->join = join_new(seat, hub, links->channels, error);
-    int listener = links->join ? take_listener(seat, error) : -1;
-    hub->wire = listener >= 0 ? wire_open(listener, dispatch, links, error) : NULL;
-    return hub->wire != NULL;
-}
-
-static mpc_links *create(mpc_seat *seat, mpc_error *error) {
-    if (!seat_check(seat, error)) {
-        return NULL;
-    }
-    mpc_links *links = calloc(1, sizeof *links);
-    if (!links) {
-        error_no_memory(error);
-    } else if (!set_up(links, seat, error)) {
+        error_set(error, TACIT_LINK_FAILED, "cannot set up the links: %s", strerror(errno));
         destroy(links);
         return NULL;
     }
     return links;
 }
 
-mpc_links *links_open(mpc_seat *seat, mpc_error *error) {
+static mpc_links *create_listening(mpc_seat *seat, mpc_error *error) {
+    mpc_links *links = seat_check(seat, error) ? create(seat, error) : NULL;
+    if (!links) {
+        return NULL;
+    }
+    link_hub *hub = &links->hub;
+    links->join = join_new(seat, hub, links->channels, error);
+    int listener = links->join ? take_listener(seat, error) : -1;
+    hub->wire =
+        listener >= 0 ? wire_open(listener, seat->in_cluster, dispatch, links, error) : NULL;
+    if (!hub->wire) {
+        destroy(links);
+        return NULL;
+    }
+    return links;
+}
+
+mpc_links *links_adopt(const mpc_seat *seat, link_wire *branch, link_arrival *arrivals,
+                       mpc_error *error) {
     mpc_links *links = create(seat, error);
+    if (!links) {
+        wire_close(branch);
+        return NULL;
+    }
+    links->hub.wire = branch;
+    wire_set_handler(branch, dispatch, links);
+    for (int rank = 0; rank < seat->parties; rank++) {
+        channel_start(&links->channels[rank], &links->hub, rank, &arrivals[rank].route,
+                      arrivals[rank].lanes);
+    }
+    start_keeper(links); /* if it fails, so does the first call */
+    return links;
+}
+
+mpc_links *links_open(mpc_seat *seat, mpc_error *error) {
+    mpc_links *links = create_listening(seat, error);
     if (!links) {
         if (seat->listen_fd >= 0) {
             close(seat->listen_fd);
@@ -384,10 +391,7 @@ static void say_farewell(mpc_links *links) {
     }
 }
 
-void links_close(mpc_links *links, const char *failure) {
-    if (!links) {
-        return;
-    }
+static void stop_keeper(mpc_links *links, const char *failure) {
     pthread_mutex_lock(&links->lock);
     if (failure) {
         error_set(&links->hub.failure, TACIT_PEER_FAILED, "%s stopped: %s",
@@ -400,6 +404,17 @@ void links_close(mpc_links *links, const char *failure) {
     if (kept) {
         pthread_join(links->keeper, NULL);
     }
-    say_farewell(links);
+}
+
+void links_close(mpc_links *links, const char *failure) {
+    if (links) {
+        stop_keeper(links, failure);
+        say_farewell(links);
+        destroy(links);
+    }
+}
+
+void links_abandon(mpc_links *links) {
+    stop_keeper(links, NULL);
     destroy(links);
 }

@@ -16,6 +16,13 @@ typedef struct mpc_links mpc_links;
  * listen_fd either way. */
 mpc_links *links_open(mpc_seat *seat, mpc_error *error);
 
+/* For the lobby: the dealer's links to parties that have all arrived. It takes their sessions, and
+ * releases the branch on closing or failing. */
+struct link_wire;
+struct link_arrival;
+mpc_links *links_adopt(const mpc_seat *seat, struct link_wire *branch,
+                       struct link_arrival *arrivals, mpc_error *error);
+
 /* Queues bytes and never waits. They are borrowed until links_wait_sent covers them, or until any
  * call here has returned false. */
 bool links_post(mpc_links *links, int peer, const void *bytes, size_t size, mpc_error *error);
@@ -44,5 +51,7 @@ link_traffic links_traffic(const mpc_links *links, int peer);
  * with TACIT_PEER_FAILED and "party R stopped: FAILURE". If the links themselves had failed first,
  * the peers hear that cause instead, so that every process names the same culprit. */
 void links_close(mpc_links *links, const char *failure);
+/* Frees the links without waiting to tell the peers. */
+void links_abandon(mpc_links *links);
 
 #endif

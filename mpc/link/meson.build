@@ -1,9 +1,13 @@
 core_sources += files(
   'address.c',
   'channel.c',
+  'cluster.c',
+  'cluster_seat.c',
+  'gate.c',
   'identity.c',
   'join.c',
   'links.c',
+  'lobby.c',
   'pool.c',
   'queue.c',
   'seat.c',

@@ -13,7 +13,7 @@
 #include "mpc/link/address.h"
 
 /* A launcher and its program may come from different releases: change the mark with mpc_seat. */
-#define SEAT_MARK "tacit seat 1"
+#define SEAT_MARK "tacit seat 2"
 
 typedef struct {
     char mark[16];
@@ -51,6 +51,10 @@ bool seat_check(const mpc_seat *seat, mpc_error *error) {
         }
     }
     return !seat->listen_address[0] || address_check(seat->listen_address, error);
+}
+
+const char *seat_listen_address(const mpc_seat *seat) {
+    return seat->listen_address[0] ? seat->listen_address : seat->members[seat->rank].address;
 }
 
 static bool make_local(mpc_seat *seat, seat_member *member, mpc_error *error) {
@@ -109,6 +113,12 @@ int seat_export(const mpc_seat *seat, mpc_error *error) {
     }
     sodium_memzero(&file, sizeof file);
     return fd;
+}
+
+bool seat_bequeath(int seat_fd) {
+    char number[16];
+    snprintf(number, sizeof number, "%d", seat_fd);
+    return setenv(SEAT_VARIABLE, number, 1) == 0 && fcntl(seat_fd, F_SETFD, 0) == 0;
 }
 
 bool seat_is_inherited(void) {

@@ -26,6 +26,9 @@ typedef struct {
     uint8_t secret_key[SEAT_KEY_BYTES];
     char listen_address[SEAT_ADDRESS_BYTES]; /* empty: the member's own address */
     int32_t listen_fd;                       /* a socket that is listening already, or -1 */
+    /* From a cluster file: no terminal or files are shared, strangers can reach the port, and the
+     * dealer may be serving others too. */
+    bool in_cluster;
     /* The launcher's choices, where a program makes none. Zero means the default. */
     uint32_t device;
     uint32_t threads;
@@ -42,6 +45,8 @@ seat_name seat_name_of(int parties, int rank);
 /* Whether the counts, times and addresses make sense. */
 bool seat_check(const mpc_seat *seat, mpc_error *error);
 
+const char *seat_listen_address(const mpc_seat *seat);
+
 /* Fills seats[0..parties] for a run on this machine: throw-away keys, and one close-on-exec socket
  * each that listens on a free loopback port. */
 bool seats_make_local(int parties, mpc_seat *seats, mpc_error *error);
@@ -51,6 +56,8 @@ void seat_discard(mpc_seat *seat);
 /* A close-on-exec descriptor, in no file system, that holds the seat; or -1. The launcher lets one
  * child inherit it and the seat's listen_fd, and names it in SEAT_VARIABLE. */
 int seat_export(const mpc_seat *seat, mpc_error *error);
+/* Makes the program that this process executes next inherit that descriptor. Sets errno. */
+bool seat_bequeath(int seat_fd);
 bool seat_is_inherited(void);
 /* Reads the inherited seat and closes its descriptor, so this works once. A launcher that keeps a
  * copy of the descriptor then finds it empty, with its offset past zero. */

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sodium.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "mpc/link/pool.h"
@@ -37,6 +39,13 @@ struct link_wire {
     buffer_pool buffers;
     wire_handler *handler;
     void *context;
+    link_gate *gate; /* or NULL */
+
+    pthread_mutex_t lock; /* of a trunk's sockets */
+    int wake;             /* tells a trunk that a branch has used them; -1 until it has one */
+    link_wire *trunk;     /* these three are a branch's */
+    void *feed;
+    atomic_bool released;
 };
 
 static bool set_int(void *socket, int option, int value) {
@@ -73,17 +82,33 @@ static void close_line(link_wire *wire, int line) {
     close_socket(&wire->sockets[MONITOR_SOCKET(line)]);
 }
 
-static bool listen_on(link_wire *wire, int fd) {
+/* ZeroMQ listens on a socket that only this process may call, and the gate does. */
+static bool listen_behind_gate(link_wire *wire, void *router, int fd) {
+    uint64_t unique;
+    randombytes_buf(&unique, sizeof unique);
+    char endpoint[64];
+    snprintf(endpoint, sizeof endpoint, "ipc://@tacit-%016llx", (unsigned long long)unique);
+    if (set_int(router, ZMQ_IPC_FILTER_PID, getpid()) &&
+        TEMP_FAILURE_RETRY(zmq_bind(router, endpoint)) == 0) {
+        wire->gate = gate_open(fd, endpoint + strlen("ipc://@"));
+    }
+    return wire->gate != NULL;
+}
+
+static bool listen_on(link_wire *wire, int fd, bool gated) {
     if (!open_socket(wire, LISTENER, ZMQ_ROUTER)) {
         return false;
     }
     void *router = wire->sockets[LISTENER].handle;
-    /* A ZAP domain shuts out ZMTP 1 and 2, which almost any stray bytes would pass for. With
-     * ZMQ_USE_FD the endpoint is only a label. */
-    return fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && set_int(router, ZMQ_ROUTER_MANDATORY, 1) &&
-           zmq_setsockopt(router, ZMQ_ZAP_DOMAIN, "tacit", 5) == 0 &&
-           set_int(router, ZMQ_USE_FD, fd) &&
-           TEMP_FAILURE_RETRY(zmq_bind(router, "tcp://127.0.0.1:1")) == 0;
+    /* A ZAP domain shuts out ZMTP 1 and 2, which almost any stray bytes would pass for. */
+    if (!set_int(router, ZMQ_ROUTER_MANDATORY, 1) ||
+        zmq_setsockopt(router, ZMQ_ZAP_DOMAIN, "tacit", 5) != 0) {
+        return false;
+    }
+    /* With ZMQ_USE_FD the endpoint is only a label. */
+    return gated ? listen_behind_gate(wire, router, fd)
+                 : fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && set_int(router, ZMQ_USE_FD, fd) &&
+                       TEMP_FAILURE_RETRY(zmq_bind(router, "tcp://127.0.0.1:1")) == 0;
 }
 
 /* ZeroMQ allocates every frame that it receives. By default glibc maps blocks of that size afresh,
@@ -94,15 +119,18 @@ static void keep_frames_on_the_heap(void) {
     free(block);
 }
 
-link_wire *wire_open(int listen_fd, wire_handler *handler, void *context, mpc_error *error) {
+link_wire *wire_open(int listen_fd, bool gated, wire_handler *handler, void *context,
+                     mpc_error *error) {
     link_wire *wire = calloc(1, sizeof *wire);
     if (wire) {
         pool_init(&wire->buffers, WIRE_FRAME_BYTES);
         wire->handler = handler;
         wire->context = context;
+        wire->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        wire->wake = -1;
         wire->zmq = zmq_ctx_new();
     }
-    if (!wire || !wire->zmq || !listen_on(wire, listen_fd)) {
+    if (!wire || !wire->zmq || !listen_on(wire, listen_fd, gated)) {
         error_set(error, TACIT_LINK_FAILED, "cannot start ZeroMQ: %s", zmq_strerror(errno));
         close(listen_fd);
         wire_close(wire);
@@ -117,6 +145,10 @@ void wire_close(link_wire *wire) {
     if (!wire) {
         return;
     }
+    if (wire->trunk) {
+        wire->released = true;
+        return;
+    }
     for (int line = 0; line < WIRE_LINES; line++) {
         close_line(wire, line);
     }
@@ -124,8 +156,23 @@ void wire_close(link_wire *wire) {
     if (wire->zmq) {
         TEMP_FAILURE_RETRY(zmq_ctx_term(wire->zmq));
     }
+    gate_close(wire->gate);
+    if (wire->wake >= 0) {
+        close(wire->wake);
+    }
+    pthread_mutex_destroy(&wire->lock);
     pool_free(&wire->buffers);
     free(wire);
+}
+
+void wire_set_trust(link_wire *wire, const wire_route *route, bool trusted) {
+    if (wire->gate) {
+        gate_set_trust(wire->gate, route->caller, trusted);
+    }
+}
+
+bool wire_knows_gone(link_wire *wire, const wire_route *route) {
+    return wire->gate && !gate_has_caller(wire->gate, route->caller);
 }
 
 static bool connect_line(link_wire *wire, int line, const char *endpoint) {
@@ -165,7 +212,7 @@ bool wire_same_route(const wire_route *a, const wire_route *b) {
            (a->line != WIRE_INCOMING || memcmp(a->caller, b->caller, sizeof a->caller) == 0);
 }
 
-static bool send_message(link_wire *wire, const wire_route *route, zmq_msg_t *message) {
+static bool send_on_socket(link_wire *wire, const wire_route *route, zmq_msg_t *message) {
     bool incoming = route->line == WIRE_INCOMING;
     wire_socket *socket = &wire->sockets[incoming ? LISTENER : LINE_SOCKET(route->line)];
     socket->unsettled = true;
@@ -180,6 +227,24 @@ static bool send_message(link_wire *wire, const wire_route *route, zmq_msg_t *me
     return true;
 }
 
+static bool send_message(link_wire *wire, const wire_route *route, zmq_msg_t *message) {
+    link_wire *trunk = wire->trunk;
+    if (!trunk) {
+        return send_on_socket(wire, route, message);
+    }
+    pthread_mutex_lock(&trunk->lock);
+    bool sent = send_on_socket(trunk, route, message);
+    pthread_mutex_unlock(&trunk->lock);
+    eventfd_write(trunk->wake, 1);
+    errno = ENOTCONN;
+    return sent;
+}
+
+/* A branch's last frames may still be queued when it is freed. */
+static buffer_pool *pool_of(link_wire *wire) {
+    return wire->trunk ? &wire->trunk->buffers : &wire->buffers;
+}
+
 bool wire_send(link_wire *wire, const wire_route *route, const void *bytes, size_t size) {
     zmq_msg_t message;
     if (zmq_msg_init_size(&message, size) != 0) {
@@ -190,17 +255,17 @@ bool wire_send(link_wire *wire, const wire_route *route, const void *bytes, size
 }
 
 uint8_t *wire_buffer(link_wire *wire) {
-    return pool_take(&wire->buffers);
+    return pool_take(pool_of(wire));
 }
 
 bool wire_send_buffer(link_wire *wire, const wire_route *route, uint8_t *buffer, size_t size) {
     zmq_msg_t message;
     if (size >= POOLED_FROM_BYTES &&
-        zmq_msg_init_data(&message, buffer, size, pool_give, &wire->buffers) == 0) {
+        zmq_msg_init_data(&message, buffer, size, pool_give, pool_of(wire)) == 0) {
         return send_message(wire, route, &message);
     }
     bool sent = wire_send(wire, route, buffer, size);
-    pool_give(buffer, &wire->buffers);
+    pool_give(buffer, pool_of(wire));
     return sent;
 }
 
@@ -284,4 +349,65 @@ void wire_poll(link_wire *wire, int milliseconds) {
         }
     }
     settle(wire);
+}
+
+link_wire *wire_branch(link_wire *trunk) {
+    if (trunk->wake < 0) {
+        trunk->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    }
+    link_wire *branch = trunk->wake >= 0 ? calloc(1, sizeof *branch) : NULL;
+    if (!branch) {
+        return NULL;
+    }
+    branch->trunk = trunk;
+    branch->zmq = trunk->zmq;
+    branch->feed = zmq_socket(trunk->zmq, ZMQ_PAIR);
+    char endpoint[32];
+    snprintf(endpoint, sizeof endpoint, "inproc://branch-%u", trunk->dials++);
+    if (!branch->feed || !set_int(branch->feed, ZMQ_SNDHWM, 0) ||
+        !set_int(branch->feed, ZMQ_LINGER, 0) || !open_socket(branch, LISTENER, ZMQ_PAIR) ||
+        TEMP_FAILURE_RETRY(zmq_bind(branch->sockets[LISTENER].handle, endpoint)) != 0 ||
+        TEMP_FAILURE_RETRY(zmq_connect(branch->feed, endpoint)) != 0) {
+        wire_free_branch(branch);
+        return NULL;
+    }
+    return branch;
+}
+
+void wire_set_handler(link_wire *branch, wire_handler *handler, void *context) {
+    branch->handler = handler;
+    branch->context = context;
+}
+
+/* A frame that is lost here shows as a corrupted link. */
+void wire_forward(link_wire *branch, const wire_route *route, zmq_msg_t *frame) {
+    if (TEMP_FAILURE_RETRY(zmq_send(branch->feed, route->caller, sizeof route->caller,
+                                    ZMQ_DONTWAIT | ZMQ_SNDMORE)) >= 0) {
+        TEMP_FAILURE_RETRY(zmq_msg_send(frame, branch->feed, ZMQ_DONTWAIT));
+    }
+}
+
+void wire_serve_branches(link_wire *trunk, int milliseconds) {
+    wire_socket *listener = &trunk->sockets[LISTENER];
+    pthread_mutex_lock(&trunk->lock);
+    listener->unsettled = true;
+    bool arrived = settle(trunk);
+    pthread_mutex_unlock(&trunk->lock);
+    struct pollfd watched[] = {{.fd = trunk->wake, .events = POLLIN},
+                               {.fd = listener->fd, .events = POLLIN}};
+    if (!arrived && poll(watched, 2, milliseconds) > 0 && watched[0].revents) {
+        eventfd_read(trunk->wake, &(eventfd_t){0});
+    }
+}
+
+bool wire_is_released(const link_wire *branch) {
+    return branch->released;
+}
+
+void wire_free_branch(link_wire *branch) {
+    if (branch) {
+        close_socket(&(wire_socket){.handle = branch->feed});
+        close_socket(&branch->sockets[LISTENER]);
+        free(branch);
+    }
 }

@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <zmq.h>
 
+#include "mpc/link/gate.h"
 #include "mpc/link/seat.h"
 
 #define WIRE_PAYLOAD_BYTES ((size_t)128 << 10)
@@ -22,17 +23,23 @@ typedef struct link_wire link_wire;
 
 /* One connection. */
 typedef struct {
-    int line;           /* the line that we dialled, or WIRE_INCOMING */
-    uint8_t caller[16]; /* for WIRE_INCOMING, the random name that the caller chose */
+    int line;                        /* the line that we dialled, or WIRE_INCOMING */
+    uint8_t caller[GATE_NAME_BYTES]; /* for WIRE_INCOMING, the random name that the caller chose */
 } wire_route;
 
 /* `frame` is never empty, and may be moved from. It is NULL when a dialled line fails to connect or
  * drops; an incoming one shows its end by failing a send. A handler may send, but not dial. */
 typedef void wire_handler(void *context, const wire_route *route, zmq_msg_t *frame);
 
-/* Takes over `listen_fd` either way. */
-link_wire *wire_open(int listen_fd, wire_handler *handler, void *context, mpc_error *error);
+/* Takes over `listen_fd` either way. With `gated`, callers come through a gate. */
+link_wire *wire_open(int listen_fd, bool gated, wire_handler *handler, void *context,
+                     mpc_error *error);
+/* A branch is only released: its trunk's thread frees it. */
 void wire_close(link_wire *wire);
+
+/* For incoming routes. Without a gate, the first does nothing and the second is false. */
+void wire_set_trust(link_wire *wire, const wire_route *route, bool trusted);
+bool wire_knows_gone(link_wire *wire, const wire_route *route);
 
 /* Replaces the line's connection with one attempt at a new one. */
 bool wire_dial(link_wire *wire, int line, const char *endpoint, mpc_error *error);
@@ -50,5 +57,16 @@ void wire_poll(link_wire *wire, int milliseconds);
  * settled: any use of a socket may swallow the signal of its descriptor. */
 int wire_descriptors(const link_wire *wire, struct pollfd descriptors[WIRE_DESCRIPTORS]);
 bool wire_is_settled(const link_wire *wire);
+
+/* A branch lets another thread use some of a trunk's incoming routes. It sends through the trunk,
+ * and receives what the trunk's handler forwards. The trunk's thread calls all of these, and the
+ * first only from its handler. */
+link_wire *wire_branch(link_wire *trunk);
+void wire_set_handler(link_wire *branch, wire_handler *handler, void *context);
+void wire_forward(link_wire *branch, const wire_route *route, zmq_msg_t *frame);
+/* In place of wire_poll, for a trunk. */
+void wire_serve_branches(link_wire *trunk, int milliseconds);
+bool wire_is_released(const link_wire *branch);
+void wire_free_branch(link_wire *branch);
 
 #endif

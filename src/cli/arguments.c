@@ -62,7 +62,10 @@ static bool parse_flag(settings *given, command_kind command, char ***word, bool
 static bool parse_operand(settings *given, command_kind command, const char *word) {
     if (command != COMMAND_INSPECT) {
         return usage_error(given, "'%s' needs an option before it, such as %s", word,
-                           command == COMMAND_ACCOUNT ? "--ledger" : "--input");
+                           command == COMMAND_ACCOUNT  ? "--ledger"
+                           : command == COMMAND_KEYGEN ? "--key"
+                           : command == COMMAND_DEALER ? "--cluster"
+                                                       : "--input");
     }
     if (given->model.text) {
         return usage_error(given, "inspect takes one model, and '%s' is a second", word);
@@ -115,6 +118,10 @@ static bool check_complete(settings *given, command_kind command) {
     const char *missing = NULL;
     if (command == COMMAND_LAUNCH) {
         missing = given->program ? NULL : "a program: tacit launch -- ./app";
+    } else if (command == COMMAND_KEYGEN) {
+        return true;
+    } else if (command == COMMAND_DEALER) {
+        missing = given->cluster.file ? NULL : "a cluster file: --cluster cluster.ini";
     } else if (command == COMMAND_INSPECT) {
         missing = given->model.text ? NULL : "a model: tacit inspect net.onnx";
     } else if (command == COMMAND_ACCOUNT) {
@@ -130,7 +137,8 @@ static bool check_complete(settings *given, command_kind command) {
     if (missing) {
         return usage_error(given, "%s needs %s", given->command_name, missing);
     }
-    const char *conflict = command == COMMAND_TRAIN ? training_conflict(given) : NULL;
+    const char *conflict = cluster_conflict(given);
+    conflict = !conflict && command == COMMAND_TRAIN ? training_conflict(given) : conflict;
     if (conflict) {
         return usage_error(given, "%s", conflict);
     }

@@ -18,6 +18,8 @@ typedef enum {
     COMMAND_LAUNCH = 4,
     COMMAND_TRAIN = 8,
     COMMAND_ACCOUNT = 16,
+    COMMAND_KEYGEN = 32,
+    COMMAND_DEALER = 64,
 } command_kind;
 
 /* [NAME=]FILE@P. Only the model can tell whether a '=' ends a name, so this keeps both. */
@@ -81,6 +83,14 @@ typedef struct {
 } account_settings;
 
 typedef struct {
+    const char *file, *key; /* or NULL */
+    int rank;
+    bool rank_given;
+    bool show_key; /* for keygen */
+    bool once;     /* for the dealer */
+} cluster_settings;
+
+typedef struct {
     command_kind command;
     const char *command_name;
     char **argv; /* the whole line, untouched */
@@ -100,6 +110,7 @@ typedef struct {
     tacit_options options;
     train_settings train;
     account_settings account;
+    cluster_settings cluster;
 } settings;
 
 typedef struct {

@@ -2,6 +2,7 @@
 #ifndef SRC_CLI_COMMANDS_H
 #define SRC_CLI_COMMANDS_H
 
+#include "mpc/link/seat.h"
 #include "src/cli/arguments.h"
 
 int command_infer(const settings *given);
@@ -9,8 +10,12 @@ int command_train(const settings *given);
 int command_inspect(const settings *given);
 int command_account(const settings *given);
 int command_launch(const settings *given);
+int command_keygen(const settings *given);
+int command_dealer(const settings *given);
 /* What the supervisor starts as its dealer. With `quiet` it does not repeat a party's failure. */
-int command_dealer(bool quiet);
+int command_local_dealer(bool quiet);
+/* Deals for one computation, and discards the seat. */
+int deal_once(mpc_seat *seat, bool quiet);
 
 void print_overview(void);
 void print_help(command_kind command);

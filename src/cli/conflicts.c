@@ -97,3 +97,12 @@ const char *training_conflict(const settings *given) {
     conflict = conflict ? conflict : step_conflict(given);
     return conflict || !is_private(&given->train) ? conflict : privacy_conflict(given);
 }
+
+const char *cluster_conflict(const settings *given) {
+    const cluster_settings *cluster = &given->cluster;
+    if (!cluster->file) {
+        return cluster->rank_given || cluster->key ? "--rank and --key need --cluster FILE" : NULL;
+    }
+    return given->simulate ? "--simulate runs in one process, so it does not go with --cluster"
+                           : NULL;
+}

@@ -1,4 +1,4 @@
-/* Options of `tacit train` that do not go together. */
+/* Options that do not go together. */
 #ifndef SRC_CLI_CONFLICTS_H
 #define SRC_CLI_CONFLICTS_H
 
@@ -6,5 +6,7 @@
 
 /* What is wrong, or NULL. */
 const char *training_conflict(const settings *given);
+/* The same for the options that place a process in a cluster. */
+const char *cluster_conflict(const settings *given);
 
 #endif

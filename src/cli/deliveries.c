@@ -19,12 +19,11 @@ bool deliveries_open(deliveries *all, fed_model *fed, const file_arguments *outp
         if (!bind_argument(fed, model_output, argument, &bound)) {
             return false;
         }
-        int writer = writer_for(argument->owner);
         all->items[all->count++] = (delivery){
             .result = fed_model_want(fed, bound.port),
             .recipient = argument->owner,
             .type = port_element(model_output(fed->model, bound.port)),
-            .file = tacit_acts_for(fed->party, writer) ? output_open(bound.path, error) : NULL,
+            .file = writes_for(fed->party, argument->owner) ? output_open(bound.path, error) : NULL,
         };
     }
     return !error_failed(error);

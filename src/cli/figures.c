@@ -96,7 +96,7 @@ static bool show_tally(tally *shown, const char *when, bool is_count) {
     if (tacit_open(shown->sum, shown->viewer, &sum, 1) != TACIT_OK) {
         return false;
     }
-    if (tacit_acts_for(party, writer_for(shown->viewer))) {
+    if (writes_for(party, shown->viewer)) {
         double mean = sum / (double)shown->terms;
         progress_clear();
         if (is_count) {

@@ -316,8 +316,26 @@ static const char *parse_ledger(settings *given, const char *text) {
     return *text ? NULL : "a file";
 }
 
+static const char *parse_cluster(settings *given, const char *text) {
+    given->cluster.file = text;
+    return *text ? NULL : "a file";
+}
+
+static const char *parse_key(settings *given, const char *text) {
+    given->cluster.key = text;
+    return *text ? NULL : "a file";
+}
+
+static const char *parse_rank(settings *given, const char *text) {
+    given->cluster.rank = (int)whole_number(text, 0, TACIT_MAX_PARTIES - 1);
+    given->cluster.rank_given = true;
+    return given->cluster.rank < 0 ? "a party from 0 to 15" : NULL;
+}
+
 enum {
     ACCOUNT = COMMAND_ACCOUNT,
+    DEALER = COMMAND_DEALER,
+    KEYGEN = COMMAND_KEYGEN,
     INFER = COMMAND_INFER,
     INSPECT = COMMAND_INSPECT,
     LAUNCH = COMMAND_LAUNCH,
@@ -389,12 +407,21 @@ const flag flags[] = {
            "clip each of n parameters to C / sqrt(n)"),
     ONCE("--parties", "N", BOTH, parse_parties, "2 to 16 (the highest P + 1, and at least 2)"),
     ONCE("--parties", "N", INSPECT | LAUNCH, parse_parties, "2 to 16 (2)"),
-    ONCE("--device", "cpu|cuda", BOTH | LAUNCH, parse_device, "where to compute (cpu)"),
+    ONCE("--cluster", "FILE", BOTH | LAUNCH, parse_cluster,
+         "be one party of those that this file lists"),
+    ONCE("--cluster", "FILE", DEALER, parse_cluster,
+         "the file that lists the dealer and the parties"),
+    ONCE("--rank", "P", BOTH | LAUNCH, parse_rank, "which one (the launcher's rank, or the key's)"),
+    ONCE("--key", "FILE", BOTH | LAUNCH | DEALER | KEYGEN, parse_key,
+         "this host's secret key (tacit.key)"),
+    SWITCH("--show", KEYGEN, cluster.show_key, "print the public key of an existing file"),
+    SWITCH("--once", DEALER, cluster.once, "serve one run, and exit with its status"),
+    ONCE("--device", "cpu|cuda", BOTH | LAUNCH | DEALER, parse_device, "where to compute (cpu)"),
     ONCE("--frac-bits", "F", INFER | INSPECT, parse_frac_bits, "fraction bits, 8 to 24 (16)"),
     ONCE("--frac-bits", "F", TRAIN, parse_frac_bits, "fraction bits, 8 to 24 (20)"),
-    ONCE("--threads", "N", BOTH | LAUNCH, parse_threads,
+    ONCE("--threads", "N", BOTH | LAUNCH | DEALER, parse_threads,
          "for each process (its share of the cores)"),
-    ONCE("--timeout", "SECONDS", BOTH | LAUNCH, parse_timeout,
+    ONCE("--timeout", "SECONDS", BOTH | LAUNCH | DEALER, parse_timeout,
          "how long a peer may be silent (60)"),
     SWITCH("--simulate", BOTH, simulate, "one process, in the clear, checking all ranges"),
     SWITCH("--check-ranges", BOTH, check_ranges, "check all ranges in secret; slower"),

@@ -13,6 +13,8 @@ void print_overview(void) {
          "  inspect   show a model's operators, what becomes public, and what a run costs\n"
          "  account   find the epsilon or the noise of differentially private training\n"
          "  launch    run a program that uses libtacit as several parties, with a dealer\n"
+         "  keygen    make this host's key, for runs between separate hosts\n"
+         "  dealer    serve randomness to the parties of a cluster file, run after run\n"
          "\n"
          "Examples:\n"
          "  tacit infer --model net.onnx@0 --input x.npy@1 --output y.npy@1\n"
@@ -20,6 +22,7 @@ void print_overview(void) {
          "      --output trained.onnx@0\n"
          "  tacit inspect net.onnx\n"
          "  tacit launch --parties 3 -- ./app\n"
+         "  tacit infer --model net.onnx@0 ... --cluster cluster.ini --rank 1\n"
          "\n"
          "'tacit COMMAND --help' lists a command's options; 'tacit --version' gives the version.\n"
          "The exit status is 0 on success, 2 for a wrong command line, and otherwise 1.");
@@ -29,12 +32,16 @@ typedef struct {
     const char *usage, *examples;
 } help_page;
 
+#define WHERE_PARTIES_RUN                                                                          \
+    "\nEach party and the dealer is a process on this machine. For separate hosts, each runs\n"    \
+    "the same line with --cluster FILE --rank P, and one more runs 'tacit dealer'.\n"
+
 static const help_page infer_page = {
     "Usage: tacit infer --model FILE@P --input FILE@P... --output FILE@P... [OPTIONS]\n"
     "\n"
-    "Runs an ONNX model on private inputs, with each party and the dealer as a process on\n"
-    "this machine. FILE@P belongs to party P, counting from 0, and only that party opens\n"
-    "it. FILE@all is public. NAME is needed if the model has several inputs or outputs.\n",
+    "Runs an ONNX model on private inputs. FILE@P belongs to party P, counting from 0, and\n"
+    "only that party opens it. FILE@all is public. NAME is needed if the model has several\n"
+    "inputs or outputs.\n" WHERE_PARTIES_RUN,
     "  Party 0 owns the model; party 1 owns the images and alone learns the result:\n"
     "    tacit infer --model net.onnx@0 --input x.npy@1 --output y.npy@1\n"
     "\n"
@@ -53,9 +60,9 @@ static const help_page train_page = {
     "Usage: tacit train --model FILE@P --input FILE@P... --labels FILE@P... --output FILE@P\n"
     "       tacit train --model FILE@P --input FILE@P... --target COLUMN --output FILE@P\n"
     "\n"
-    "Trains an ONNX model on data that nobody pools, with each party and the dealer as a\n"
-    "process on this machine. FILE@P belongs to party P, counting from 0, and only that party\n"
-    "opens it. FILE@all is public. Only the trained model is opened, unless you ask for more.\n",
+    "Trains an ONNX model on data that nobody pools. FILE@P belongs to party P, counting from\n"
+    "0, and only that party opens it. FILE@all is public. Only the trained model is opened,\n"
+    "unless you ask for more.\n" WHERE_PARTIES_RUN,
     "  Two owners with different rows; party 0 gets the trained model:\n"
     "    tacit train --model net.onnx@0 --input a.npy@0 --labels a_labels.npy@0 \\\n"
     "        --input b.npy@1 --labels b_labels.npy@1 --output trained.onnx@0 \\\n"
@@ -105,9 +112,34 @@ static const help_page launch_page = {
     "Usage: tacit launch [OPTIONS] -- PROGRAM [ARGUMENTS...]\n"
     "\n"
     "Starts one copy of the program for each party, and the dealer, on this machine. Each\n"
-    "copy calls tacit_join. If one process fails, all are stopped.\n",
+    "copy calls tacit_join. If one process fails, all are stopped. With --cluster, it\n"
+    "runs one copy, as this host's party.\n",
     "  tacit launch -- ./app\n"
-    "  tacit launch --parties 3 --device cuda -- ./app data.npy",
+    "  tacit launch --parties 3 --device cuda -- ./app data.npy\n"
+    "  tacit launch --cluster cluster.ini --rank 1 -- ./app",
+};
+
+static const help_page keygen_page = {
+    "Usage: tacit keygen [OPTIONS]\n"
+    "\n"
+    "Makes a secret key that only you can read, and prints its public key as a line for the\n"
+    "cluster file. It never replaces a file.\n",
+    "  tacit keygen\n"
+    "  tacit keygen --show --key /etc/tacit/hospital.key",
+};
+
+static const help_page dealer_page = {
+    "Usage: tacit dealer --cluster FILE [OPTIONS]\n"
+    "\n"
+    "Serves randomness to the parties that the file lists, for up to 16 runs at once, until it\n"
+    "is stopped. It sees no data, and none of the parties may control its host.\n",
+    "  tacit dealer --cluster cluster.ini\n"
+    "\n"
+    "  The file has a section for [party 0], [party 1] and so on, and one for the dealer:\n"
+    "    [dealer]\n"
+    "    address = dealer.example.org:7000\n"
+    "    public_key = ed25519:...  # from 'tacit keygen'\n"
+    "    listen = *:7000           # optional",
 };
 
 void print_help(command_kind command) {
@@ -115,6 +147,8 @@ void print_help(command_kind command) {
                             : command == COMMAND_TRAIN   ? &train_page
                             : command == COMMAND_INSPECT ? &inspect_page
                             : command == COMMAND_ACCOUNT ? &account_page
+                            : command == COMMAND_KEYGEN  ? &keygen_page
+                            : command == COMMAND_DEALER  ? &dealer_page
                                                          : &launch_page;
     printf("%s\nOptions, with their defaults in brackets:\n", page->usage);
     for (const flag *option = flags; option->name; option++) {

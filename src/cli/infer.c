@@ -22,7 +22,7 @@ static bool set_up(inference *self) {
               deliveries_open(&self->outputs, &self->fed, &given->outputs) &&
               feeds_open(&self->fed, &given->inputs, &given->tables) &&
               batches_plan(&self->plan, &self->fed, given->batch);
-    if (ok && tacit_acts_for(self->party, writer_for(given->model.owner))) {
+    if (ok && writes_for(self->party, given->model.owner)) {
         warn_of_model(self->fed.model);
     }
     if (ok && self->job->speaks && self->plan.unsplit_because && self->plan.rows > 0) {

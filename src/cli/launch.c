@@ -1,25 +1,40 @@
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "protocols/dealer.h"
 #include "src/cli/commands.h"
+#include "src/cli/seating.h"
 #include "src/cli/supervisor.h"
 #include "src/cli/terminal.h"
 
-int command_launch(const settings *given) {
-    return supervise(given);
-}
-
-int command_dealer(bool quiet) {
+/* This host has one process, so there is nothing to supervise. */
+static int become_program(const settings *given) {
     mpc_seat seat;
-    if (!take_seat(&seat)) {
+    if (!take_cluster_seat(given, &seat)) {
         return EXIT_FAILURE;
     }
+    if (!check_party_count(given, &seat)) {
+        seat_discard(&seat);
+        return EXIT_USAGE;
+    }
+    if (seat.rank == seat.parties) {
+        return deal_once(&seat, false);
+    }
     mpc_error error = {0};
-    if (dealer_serve(&seat, &error)) {
-        return EXIT_SUCCESS;
-    }
-    if (!quiet || error.status != TACIT_PEER_FAILED) {
+    int seat_fd = seat_export(&seat, &error);
+    seat_discard(&seat);
+    if (seat_fd < 0) {
         say("%s", error.message);
+        return EXIT_FAILURE;
     }
+    if (seat_bequeath(seat_fd)) {
+        execvp(given->program[0], given->program);
+    }
+    say("cannot run %s: %s", given->program[0], strerror(errno));
     return EXIT_FAILURE;
+}
+
+int command_launch(const settings *given) {
+    return given->cluster.file ? become_program(given) : supervise(given);
 }

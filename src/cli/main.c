@@ -17,7 +17,8 @@ static const struct {
 } commands[] = {
     {"infer", COMMAND_INFER, command_infer},       {"train", COMMAND_TRAIN, command_train},
     {"inspect", COMMAND_INSPECT, command_inspect}, {"account", COMMAND_ACCOUNT, command_account},
-    {"launch", COMMAND_LAUNCH, command_launch},
+    {"launch", COMMAND_LAUNCH, command_launch},    {"keygen", COMMAND_KEYGEN, command_keygen},
+    {"dealer", COMMAND_DEALER, command_dealer},
 };
 
 /* Otherwise a socket could take the number of a closed stderr, and a peer get our messages. */
@@ -33,7 +34,8 @@ static bool reserve_standard_descriptors(void) {
 static int dispatch(char **argv) {
     const char *word = argv[1];
     if (!word) {
-        say("name a command: infer, train, inspect, account or launch (see 'tacit --help')");
+        say("name a command: infer, train, inspect, account, launch, keygen or dealer (see 'tacit "
+            "--help')");
         return EXIT_USAGE;
     }
     bool help_word = strcmp(word, "help") == 0;
@@ -63,9 +65,10 @@ static int dispatch(char **argv) {
         return EXIT_SUCCESS;
     }
     if (strcmp(word, DEALER_COMMAND) == 0 && seat_is_inherited()) {
-        return command_dealer(argv[2] != NULL);
+        return command_local_dealer(argv[2] != NULL);
     }
-    say("there is no command '%s'; use infer, train, inspect, account or launch (see 'tacit "
+    say("there is no command '%s'; use infer, train, inspect, account, launch, keygen or dealer "
+        "(see 'tacit "
         "--help')",
         name);
     return EXIT_USAGE;

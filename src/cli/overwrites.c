@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "mpc/link/cluster_seat.h"
 #include "src/io/output_file.h"
 
 /* Without the model, a '=' after a '/' may or may not end a name, so both readings count. */
@@ -14,6 +15,7 @@ typedef struct {
 typedef struct {
     const settings *given;
     int rank;
+    char key[PATH_MAX]; /* with --cluster */
 } checker;
 
 static readings read_argument(const file_argument *file) {
@@ -60,7 +62,11 @@ static bool spares_all(const checker *check, readings output, size_t earlier_out
     const file_arguments *held_out = &train->validation_inputs,
                          *answers = &train->validation_labels;
     const file_argument *ledger = &train->privacy.ledger;
-    return (!ledger->text ||
+    return (!given->cluster.file ||
+            (spares(check, output, read_path(check->key, TACIT_ALL), "the secret key") &&
+             spares(check, output, read_path(given->cluster.file, TACIT_ALL),
+                    "the cluster file"))) &&
+           (!ledger->text ||
             spares(check, output, read_path(ledger->text, ledger->owner), "the ledger")) &&
            spares(check, output, read_path(given->model.text, given->model.owner), "the model") &&
            spares(check, output, read_path(weights, given->model.owner), "the model's weights") &&
@@ -72,8 +78,12 @@ static bool spares_all(const checker *check, readings output, size_t earlier_out
                        given->command == COMMAND_INFER, "another output");
 }
 
-bool check_nothing_is_overwritten(const settings *given, int rank) {
-    checker check = {given, rank};
+bool check_nothing_is_overwritten(const settings *given, const mpc_seat *seat) {
+    checker check = {.given = given, .rank = seat ? seat->rank : TACIT_ALL};
+    int reporter = seat && seat->in_cluster ? seat->rank : 0;
+    if (seat && given->cluster.file) {
+        name_key_file(given->cluster.key, seat->parties, seat->rank, check.key, &(mpc_error){0});
+    }
     for (size_t i = 0; i < given->outputs.count; i++) {
         const file_argument *file = &given->outputs.items[i];
         char weights[PATH_MAX];
@@ -87,5 +97,6 @@ bool check_nothing_is_overwritten(const settings *given, int rank) {
             return false;
         }
     }
-    return !given->report || spares_all(&check, read_path(given->report, 0), given->outputs.count);
+    return !given->report ||
+           spares_all(&check, read_path(given->report, reporter), given->outputs.count);
 }

@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "src/cli/commands.h"
 #include "src/cli/overwrites.h"
+#include "src/cli/seating.h"
 #include "src/cli/supervisor.h"
 #include "src/cli/terminal.h"
 #include "src/tensor/runtime.h"
@@ -86,7 +88,7 @@ bool job_conclude(party_job *job, work_done work) {
 }
 
 static bool open_report(party_job *job) {
-    job->speaks = tacit_acts_for(job->party, 0);
+    job->speaks = writes_for(job->party, TACIT_ALL);
     if (job->given->report && job->speaks) {
         job->report = output_open(job->given->report, party_error(job->party));
     }
@@ -114,20 +116,23 @@ static int be_party(const settings *given, mpc_seat *seat, bool (*work)(party_jo
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* The seat may come from `tacit launch`, which knows nothing of this line. */
 static bool suits_seat(const settings *given, const mpc_seat *seat) {
-    if (given->parties_given ? given->parties != seat->parties : given->parties > seat->parties) {
-        return usage_error(given, "this line is for %d parties, but %d were launched",
-                           given->parties, seat->parties);
+    const file_argument *ledger = &given->train.privacy.ledger;
+    if (seat->in_cluster && ledger->text && ledger->owner == TACIT_ALL) {
+        return usage_error(given,
+                           "a ledger is kept on one host; name its party, as --dp-ledger FILE@0");
     }
-    return check_nothing_is_overwritten(given, seat->rank);
+    return check_party_count(given, seat) && check_nothing_is_overwritten(given, seat);
 }
 
 int run_party_command(const settings *given, bool (*work)(party_job *job)) {
-    if (!given->simulate && seat_is_inherited()) {
+    if (given->cluster.file || (!given->simulate && seat_is_inherited())) {
         mpc_seat seat;
-        if (!take_seat(&seat)) {
+        if (!(given->cluster.file ? take_cluster_seat(given, &seat) : take_seat(&seat))) {
             return EXIT_FAILURE;
+        }
+        if (seat.rank == seat.parties) {
+            return deal_once(&seat, false);
         }
         if (!suits_seat(given, &seat)) {
             seat_discard(&seat);
@@ -135,7 +140,7 @@ int run_party_command(const settings *given, bool (*work)(party_job *job)) {
         }
         return be_party(given, &seat, work);
     }
-    if (!check_nothing_is_overwritten(given, TACIT_ALL)) {
+    if (!check_nothing_is_overwritten(given, NULL)) {
         return EXIT_USAGE;
     }
     return given->simulate ? be_party(given, NULL, work) : supervise(given);

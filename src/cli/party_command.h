@@ -4,11 +4,12 @@
 
 #include "src/cli/arguments.h"
 #include "src/cli/report.h"
+#include "src/tensor/runtime.h"
 
 typedef struct {
     const settings *given;
     tacit_party *party;
-    bool speaks; /* for all parties: the bar, notes, the summary and the report */
+    bool speaks; /* for all on its terminal: the bar, notes, the summary and the report */
     cost_meter meter;
     output_file *report;   /* or NULL */
     mpc_error own_failure; /* one that depends on a secret, so that peers must not hear of it */
@@ -23,9 +24,19 @@ bool job_measure(party_job *job, work_done work);
 /* Commits the report, and says the summary. */
 bool job_conclude(party_job *job, work_done work);
 
-/* The parties share a file system and a terminal, so one of them writes what is for all. */
-static inline int writer_for(int recipient) {
-    return recipient == TACIT_ALL ? 0 : recipient;
+/* The party that does a job which any one could do. */
+static inline int one_of(int owner) {
+    return owner == TACIT_ALL ? 0 : owner;
+}
+
+/* Who writes or prints what is for `recipient`. Local parties share their files and terminal, so
+ * one does it for all. */
+static inline int writer_for(const tacit_party *party, int recipient) {
+    return party_is_in_cluster(party) ? recipient : one_of(recipient);
+}
+
+static inline bool writes_for(const tacit_party *party, int recipient) {
+    return tacit_acts_for(party, writer_for(party, recipient));
 }
 
 #endif

@@ -14,7 +14,7 @@
 static bool find_sources(private_steps *self) {
     for (int64_t first = 0, end = 0; first < dataset_rows(self->data); first = end) {
         int owner = dataset_owner_of_rows(self->data, first, &end);
-        int sampler = owner == TACIT_SHARED ? TACIT_ALL : writer_for(owner);
+        int sampler = owner == TACIT_SHARED ? TACIT_ALL : one_of(owner);
         if (self->source_count && self->sources[self->source_count - 1].sampler == sampler) {
             self->sources[self->source_count - 1].rows += end - first;
             continue;
@@ -93,8 +93,7 @@ bool private_steps_begin(private_steps *self, tacit_optimizer *optimizer, const 
                       .epsilon = fmax(fmax(asked->epsilon, asked->budget), 0),
                       .delta = fmax(asked->delta, 0), .batch = plan->batch, .steps = plan->steps,
                       .micro_batch = given->train.micro_batch, .per_layer = asked->per_layer,
-                      .ledger = asked->ledger.text,
-                      .ledger_owner = writer_for(asked->ledger.owner)));
+                      .ledger = asked->ledger.text, .ledger_owner = one_of(asked->ledger.owner)));
     if (!tacit_ok(self->subject->party)) {
         return false;
     }

@@ -70,7 +70,7 @@ static bool takes_raw_values(const learner *subject, const dataset *data, size_t
 static void warn_of_faint_column(const learner *subject, const dataset *data, size_t input,
                                  const block_moments *block) {
     double faint = ldexp(1, FEWEST_DEVIATION_BITS - (int)subject->party->frac_bits);
-    bool speaks = tacit_acts_for(subject->party, writer_for(block->owner));
+    bool speaks = writes_for(subject->party, block->owner);
     for (int64_t i = 0; speaks && i < block->columns; i++) {
         if (block->deviations[i] > 0 && block->deviations[i] < faint) {
             char number[24];

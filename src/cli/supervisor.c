@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "mpc/device/device.h"
+#include "mpc/link/system.h"
 #include "src/cli/terminal.h"
 #include "src/io/stream.h"
 
@@ -46,7 +46,7 @@ static pid_t fork_mortal(void) {
 
 /* Tried once here, so that one line says why and not one for each process. A child does it, since
  * a driver's threads and memory would otherwise stay with the supervisor. */
-static bool device_is_usable(uint32_t device) {
+bool device_is_usable(uint32_t device) {
     if (device != TACIT_DEVICE_CUDA) {
         return true;
     }
@@ -66,21 +66,10 @@ static bool device_is_usable(uint32_t device) {
     return WEXITSTATUS(status) == EXIT_SUCCESS;
 }
 
-static uint32_t share_of_cores(int processes) {
-    cpu_set_t cores;
-    int count = sched_getaffinity(0, sizeof cores, &cores) == 0
-                    ? CPU_COUNT(&cores)
-                    : (int)sysconf(_SC_NPROCESSORS_ONLN);
-    return count > processes ? (uint32_t)(count / processes) : 1;
-}
-
 /* Returns only if it fails. The other seats and sockets close on exec. */
 static void become_child(const supervisor *self, const mpc_seat *seat, int seat_fd) {
     const settings *given = self->given;
-    char number[16];
-    snprintf(number, sizeof number, "%d", seat_fd);
-    if (setenv(SEAT_VARIABLE, number, 1) != 0 || fcntl(seat_fd, F_SETFD, 0) != 0 ||
-        fcntl(seat->listen_fd, F_SETFD, 0) != 0 ||
+    if (!seat_bequeath(seat_fd) || fcntl(seat->listen_fd, F_SETFD, 0) != 0 ||
         sigprocmask(SIG_SETMASK, &self->original_mask, NULL) != 0) {
         return;
     }
@@ -248,18 +237,4 @@ int supervise(const settings *given) {
         close(self.children[rank].seat_fd);
     }
     return self.failed ? EXIT_FAILURE : EXIT_SUCCESS;
-}
-
-bool take_seat(mpc_seat *seat) {
-    mpc_error error = {0};
-    if (!seat_inherit(seat, &error)) {
-        return say("%s", error.message);
-    }
-    say_as(seat->rank, seat->parties);
-    char name[32] = "tacit-dealer";
-    if (seat->rank < seat->parties) {
-        snprintf(name, sizeof name, "tacit-party-%d", seat->rank);
-    }
-    prctl(PR_SET_NAME, name);
-    return true;
 }

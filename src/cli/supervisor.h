@@ -10,7 +10,7 @@
 /* Each party runs given->program, or else this same command line. Returns the exit status. */
 int supervise(const settings *given);
 
-/* For a child that runs this program: takes its seat, and its role in messages and in `ps`. */
-bool take_seat(mpc_seat *seat);
+/* Tries the device in a child process, and says why if it cannot be used. */
+bool device_is_usable(uint32_t device);
 
 #endif

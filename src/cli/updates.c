@@ -89,7 +89,7 @@ void updater_free(updater *self) {
 
 static bool writes_gradients(const updater *self) {
     const file_argument *folder = &self->given->train.gradients;
-    return folder->text && tacit_acts_for(self->party, writer_for(folder->owner));
+    return folder->text && writes_for(self->party, folder->owner);
 }
 
 bool updater_prepare_files(const updater *self) {
@@ -117,7 +117,8 @@ static bool step_and_save(const updater *self, int64_t step) {
         if (writes_gradients(self) && !values) {
             error_no_memory(error);
         }
-        self->openings[i] = (tacit_opening){gradient, writer_for(folder->owner), values, count};
+        self->openings[i] =
+            (tacit_opening){gradient, writer_for(self->party, folder->owner), values, count};
     }
     bool ok = tacit_step_and_open(self->optimizer, self->openings, self->count) == TACIT_OK;
     for (size_t i = 0; i < self->count; i++) {

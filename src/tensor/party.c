@@ -5,6 +5,7 @@
 #include <search.h>
 #include <stdio.h>
 
+#include "mpc/link/cluster_seat.h"
 #include "src/tensor/variable.h"
 
 #define DEFAULT_FRAC_BITS 16
@@ -14,24 +15,30 @@
 
 _Static_assert(TACIT_MAX_PARTIES == MPC_MAX_PARTIES, "the links must take every party");
 
-bool read_options(void *to, size_t size, const void *from, const char *type_name,
-                  mpc_error *error) {
+/* A program built before the struct grew passes one of `first_size`. */
+static bool read_grown_options(void *to, size_t size, size_t first_size, const void *from,
+                               const char *type_name, mpc_error *error) {
     memset(to, 0, size);
     if (!from) {
         return true;
     }
     uint32_t given;
     memcpy(&given, from, sizeof given);
-    if (given < size) {
+    if (given < size && given != first_size) {
         return error_set(error, TACIT_INVALID, "the size in a %s is not set; use its macro",
                          type_name);
     }
-    if (!sodium_is_zero((const unsigned char *)from + size, given - size)) {
+    if (given > size && !sodium_is_zero((const unsigned char *)from + size, given - size)) {
         return error_set(error, TACIT_UNSUPPORTED, "a %s has settings that Tacit %s does not know",
                          type_name, TACIT_VERSION);
     }
-    memcpy(to, from, size);
+    memcpy(to, from, given < size ? given : size);
     return true;
+}
+
+bool read_options(void *to, size_t size, const void *from, const char *type_name,
+                  mpc_error *error) {
+    return read_grown_options(to, size, size, from, type_name, error);
 }
 
 static bool check_options(const tacit_options *options, mpc_error *error) {
@@ -43,6 +50,10 @@ static bool check_options(const tacit_options *options, mpc_error *error) {
     if (options->simulated_parties > TACIT_MAX_PARTIES || options->threads > MAX_THREADS) {
         return error_set(error, TACIT_INVALID, "the limits are %d parties and %d threads",
                          TACIT_MAX_PARTIES, MAX_THREADS);
+    }
+    if (options->cluster ? options->simulated_parties != 0 : options->key != NULL) {
+        return error_set(error, TACIT_INVALID,
+                         "a key needs a cluster file, and a simulation takes neither");
     }
     if (options->device > TACIT_DEVICE_CUDA) {
         return error_set(error, TACIT_INVALID, "the options name an unknown device");
@@ -64,7 +75,8 @@ static bool create_party(tacit_party **party, const tacit_options *given, tacit_
     if (sodium_init() < 0) {
         return error_set(error, TACIT_UNSUPPORTED, "libsodium could not start");
     }
-    if (!read_options(options, sizeof *options, given, "tacit_options", error)) {
+    if (!read_grown_options(options, sizeof *options, offsetof(tacit_options, cluster), given,
+                            "tacit_options", error)) {
         return false;
     }
     options->frac_bits = options->frac_bits ? options->frac_bits : DEFAULT_FRAC_BITS;
@@ -125,6 +137,22 @@ tacit_status party_join_for_planning(tacit_party **party, const tacit_options *g
     return party_conclude(*party);
 }
 
+static void join_cluster(tacit_party *party, const tacit_options *options) {
+    mpc_seat seat;
+    if (!seat_from_cluster(options->cluster, options->key, RANK_UNSTATED, &seat,
+                           party_error(party))) {
+        return;
+    }
+    if (seat.rank < seat.parties) {
+        take_seat(party, options, &seat);
+    } else {
+        error_set(party_error(party), TACIT_INVALID,
+                  "the launcher's last process would be the dealer; start one for each party "
+                  "only, or start them through `tacit launch --cluster`");
+    }
+    seat_discard(&seat);
+}
+
 tacit_status tacit_join(tacit_party **party, const tacit_options *options) {
     if (!party) {
         return TACIT_INVALID;
@@ -136,6 +164,8 @@ tacit_status tacit_join(tacit_party **party, const tacit_options *options) {
     mpc_seat seat;
     if (chosen.simulated_parties) {
         work_alone(*party, SESSION_SIMULATED, (int)chosen.simulated_parties, &chosen);
+    } else if (chosen.cluster) {
+        join_cluster(*party, &chosen);
     } else if (!seat_is_inherited()) {
         error_set(party_error(*party), TACIT_INVALID,
                   "this process has no peers; start it as `tacit launch -- PROGRAM`");
@@ -229,6 +259,10 @@ void party_label(tacit_party *party, const char *label) {
     if (label && !party->label) {
         error_no_memory(party_error(party));
     }
+}
+
+bool party_is_in_cluster(const tacit_party *party) {
+    return party->session.in_cluster;
 }
 
 const char *party_device(const tacit_party *party) {

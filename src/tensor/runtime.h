@@ -34,6 +34,8 @@ bool party_announce(tacit_party *party, int owner, const char *what, void **byte
 /* Inputs must be below this in magnitude. */
 double party_input_limit(const tacit_party *party);
 const char *party_device(const tacit_party *party);
+/* Whether it joined through a cluster file, and so shares no terminal or files with its peers. */
+bool party_is_in_cluster(const tacit_party *party);
 
 /* Does the one-off work that computing these tensors would do first: masks and sends the weights
  * and other kept tensors that their products need. */

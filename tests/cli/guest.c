@@ -42,6 +42,9 @@ int main(int argc, char **argv) {
         if (odd_one && strcmp(mode, "quit") == 0) {
             _exit(7);
         }
+        if (strcmp(mode, "hold") == 0) {
+            pause();
+        }
         tacit_tensor a = tacit_input(party, "a", 0, TACIT_SCALAR, &(double){5});
         tacit_tensor b = tacit_input(party, "b", 1, TACIT_SCALAR, &(double){3});
         tacit_tensor c =

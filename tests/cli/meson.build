@@ -13,6 +13,7 @@ suites += {
       files(
         'command.c',
         'test_batches.c',
+        'test_cluster.c',
         'test_data_infer.c',
         'test_failures.c',
         'test_infer.c',

@@ -5,9 +5,11 @@ suites += {
     'sources': files(
       'cast.c',
       'relay.c',
+      'test_cluster_file.c',
       'test_failure.c',
       'test_identity.c',
       'test_join.c',
+      'test_lobby.c',
       'test_seat.c',
       'test_stream.c',
       'test_wire.c',

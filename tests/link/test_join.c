@@ -253,7 +253,7 @@ static void stray_over_zeromq(void *zmq, int port, const uint8_t *noise) {
         zmq_setsockopt(client, ZMQ_LINGER, &linger, sizeof linger);
         zmq_setsockopt(client, ZMQ_IDENTITY, (uint8_t[16]){1, (uint8_t)i, noise[0]}, i ? 16 : 3);
         cr_assert_eq(zmq_connect(client, endpoint), 0);
-        zmq_send(client, (uint8_t[]){FRAME_GREETING, 1, 2, 0, 1}, 5, 0);
+        zmq_send(client, (uint8_t[21]){FRAME_GREETING, 2, 2, 0, 1}, 21, 0);
         if (i < 8) {
             zmq_send(client, "", 0, 0);
             zmq_send(client, noise, 10, ZMQ_SNDMORE);

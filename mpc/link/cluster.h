@@ -1,0 +1,22 @@
+/* The cluster file, which lists where each party and the dealer are and which keys they hold. */
+#ifndef MPC_LINK_CLUSTER_H
+#define MPC_LINK_CLUSTER_H
+
+#include <stddef.h>
+
+#include "mpc/link/seat.h"
+
+#define CLUSTER_FILE_BYTES ((size_t)64 << 10)
+
+typedef struct {
+    int parties;
+    seat_member members[MPC_MAX_PARTIES + 1];             /* the dealer follows the parties */
+    char listen[MPC_MAX_PARTIES + 1][SEAT_ADDRESS_BYTES]; /* or empty */
+} mpc_cluster;
+
+/* `path` is for messages, which name the line. It looks up no name and opens nothing. */
+bool cluster_parse(const char *bytes, size_t size, const char *path, mpc_cluster *cluster,
+                   mpc_error *error);
+bool cluster_read(const char *path, mpc_cluster *cluster, mpc_error *error);
+
+#endif

@@ -1,0 +1,137 @@
+#include "mpc/link/cluster_seat.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "mpc/link/cluster.h"
+#include "mpc/link/identity.h"
+#include "mpc/link/system.h"
+
+#define RANK_MARK "{rank}"
+#define FOR_PEERS "it has no place in its cluster file"
+
+/* The innermost launcher comes first: srun may start the others. A Slurm batch script has
+ * SLURM_NTASKS too, although it is one process, but not the step's count. */
+static const struct {
+    const char *name, *rank, *size;
+} launchers[] = {
+    {"torchrun", "RANK", "WORLD_SIZE"},
+    {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"mpirun", "PMI_RANK", "PMI_SIZE"},
+    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+};
+
+static long count_in(const char *text) {
+    size_t digits = strspn(text, "0123456789");
+    return digits >= 1 && digits <= 9 && !text[digits] ? strtol(text, NULL, 10) : -1;
+}
+
+/* Leaves *rank alone unless a launcher started several processes. */
+static bool ask_launchers(int parties, int *rank, mpc_error *error) {
+    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++) {
+        const char *rank_text = getenv(launchers[i].rank), *size_text = getenv(launchers[i].size);
+        if (!rank_text || !size_text) {
+            continue;
+        }
+        long own = count_in(rank_text), size = count_in(size_text);
+        if (own < 0 || own >= size) {
+            return error_set(error, TACIT_INVALID, "%s=%.20s is no rank among %s=%.20s",
+                             launchers[i].rank, rank_text, launchers[i].size, size_text);
+        }
+        if (size == 1) {
+            continue;
+        }
+        *rank = (int)own;
+        return size == parties || size == parties + 1 ||
+               error_set(error, TACIT_INVALID,
+                         "%s started %ld processes (%s), but the cluster file lists %d parties; "
+                         "start %d, or %d to include the dealer",
+                         launchers[i].name, size, launchers[i].size, parties, parties, parties + 1);
+    }
+    return true;
+}
+
+bool name_key_file(const char *key_path, int parties, int rank, char path[PATH_MAX],
+                   mpc_error *error) {
+    const char *pattern = key_path ? key_path : IDENTITY_DEFAULT_PATH;
+    const char *mark = strstr(pattern, RANK_MARK);
+    if (mark && rank == RANK_UNSTATED) {
+        return error_set(error, TACIT_INVALID,
+                         "the key's path has " RANK_MARK ", but neither --rank nor a launcher "
+                         "gives a rank");
+    }
+    char word[16] = "dealer";
+    if (rank != parties) {
+        snprintf(word, sizeof word, "%d", rank);
+    }
+    int length = mark ? snprintf(path, PATH_MAX, "%.*s%s%s", (int)(mark - pattern), pattern, word,
+                                 mark + strlen(RANK_MARK))
+                      : snprintf(path, PATH_MAX, "%s", pattern);
+    return length < PATH_MAX || error_set(error, TACIT_INVALID, "the key's path is too long");
+}
+
+static bool match_key(const mpc_cluster *cluster, const uint8_t *key, const char *path, int *rank,
+                      mpc_error *error) {
+    int parties = cluster->parties, listed = parties;
+    while (listed >= 0 && memcmp(cluster->members[listed].public_key, key, SEAT_KEY_BYTES) != 0) {
+        listed--;
+    }
+    if (listed < 0) {
+        return error_set_private(error, TACIT_INVALID, FOR_PEERS,
+                                 "wrong key: the cluster file does not list %.500s, whose public "
+                                 "key is %s",
+                                 path, public_key_to_text(key).text);
+    }
+    if (*rank == RANK_UNSTATED ? listed == parties : listed != *rank) {
+        return error_set_private(error, TACIT_INVALID, FOR_PEERS,
+                                 "wrong key: the cluster file lists %.500s for %s, and this is %s",
+                                 path, seat_name_of(parties, listed).text,
+                                 *rank == RANK_UNSTATED ? "a party"
+                                                        : seat_name_of(parties, *rank).text);
+    }
+    *rank = listed;
+    return true;
+}
+
+static int processes_on_host(const mpc_cluster *cluster, int rank) {
+    const char *own = cluster->members[rank].address;
+    size_t host = (size_t)(strrchr(own, ':') - own) + 1;
+    int count = 1;
+    for (int other = 0; other <= cluster->parties; other++) {
+        count += other != rank && strncasecmp(cluster->members[other].address, own, host) == 0;
+    }
+    return count;
+}
+
+bool seat_from_cluster(const char *cluster_path, const char *key_path, int rank, mpc_seat *seat,
+                       mpc_error *error) {
+    *seat = (mpc_seat){.listen_fd = -1, .in_cluster = true};
+    mpc_cluster cluster;
+    if (!cluster_read(cluster_path, &cluster, error)) {
+        return false;
+    }
+    if (rank >= cluster.parties) {
+        return error_set(error, TACIT_INVALID,
+                         "there is no party %d: the cluster file lists parties 0 to %d", rank,
+                         cluster.parties - 1);
+    }
+    rank = rank == RANK_OF_DEALER ? cluster.parties : rank;
+    char path[PATH_MAX];
+    mpc_identity identity;
+    bool ok = (rank != RANK_UNSTATED || ask_launchers(cluster.parties, &rank, error)) &&
+              name_key_file(key_path, cluster.parties, rank, path, error) &&
+              identity_read(path, &identity, error) &&
+              match_key(&cluster, identity.public_key, path, &rank, error);
+    if (ok) {
+        seat->parties = cluster.parties;
+        seat->rank = rank;
+        seat->threads = share_of_cores(processes_on_host(&cluster, rank));
+        memcpy(seat->members, cluster.members, sizeof seat->members);
+        memcpy(seat->listen_address, cluster.listen[rank], SEAT_ADDRESS_BYTES);
+        memcpy(seat->secret_key, identity.secret_key, SEAT_KEY_BYTES);
+    }
+    identity_erase(&identity);
+    return ok;
+}

@@ -1,0 +1,20 @@
+/* Finds a process's seat from a cluster file, its key, and what mpirun, srun or torchrun say. */
+#ifndef MPC_LINK_CLUSTER_SEAT_H
+#define MPC_LINK_CLUSTER_SEAT_H
+
+#include <limits.h>
+
+#include "mpc/link/seat.h"
+
+/* In place of a rank. The first is the launcher's rank if there is one, or else the key's. */
+enum { RANK_UNSTATED = -1, RANK_OF_DEALER = -2 };
+
+/* `key_path` may be NULL for the default, and "{rank}" in it stands for the rank or "dealer". Only
+ * RANK_OF_DEALER, or a launcher with one process more than parties, gives the dealer's seat. */
+bool seat_from_cluster(const char *cluster_path, const char *key_path, int rank, mpc_seat *seat,
+                       mpc_error *error);
+/* The file that `key_path` stands for at a rank. */
+bool name_key_file(const char *key_path, int parties, int rank, char path[PATH_MAX],
+                   mpc_error *error);
+
+#endif

@@ -1,0 +1,151 @@
+/* The dealer as a command: for one computation, or standing, with a thread for each. */
+#include "protocols/dealer.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "mpc/link/lobby.h"
+#include "mpc/link/system.h"
+#include "src/cli/commands.h"
+#include "src/cli/seating.h"
+#include "src/cli/supervisor.h"
+#include "src/cli/terminal.h"
+
+/* Twice the lobby's places, since a thread outlives its links by a moment. */
+enum { WORKERS = 2 * LOBBY_PLACES };
+
+typedef struct {
+    const mpc_seat *seat;
+    mpc_links *links; /* NULL while the worker is free */
+    uint64_t number;
+    pthread_t thread;
+    atomic_bool done;
+} worker;
+
+static volatile sig_atomic_t asked_to_stop;
+
+static void ask_to_stop(int number) {
+    if (asked_to_stop) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    asked_to_stop = 1;
+}
+
+int deal_once(mpc_seat *seat, bool quiet) {
+    mpc_error error = {0};
+    if (dealer_serve(seat, &error)) {
+        return EXIT_SUCCESS;
+    }
+    if (!quiet || error.status != TACIT_PEER_FAILED) {
+        say("%s", error.message);
+    }
+    return EXIT_FAILURE;
+}
+
+int command_local_dealer(bool quiet) {
+    mpc_seat seat;
+    return take_seat(&seat) ? deal_once(&seat, quiet) : EXIT_FAILURE;
+}
+
+static void *work(void *context) {
+    worker *self = context;
+    double start = seconds_now();
+    mpc_error error = {0};
+    say("run %" PRIu64 " began", self->number);
+    if (dealer_serve_links(self->links, self->seat, &error)) {
+        say("run %" PRIu64 " ended after %s", self->number,
+            seconds_text(seconds_now() - start).text);
+    } else {
+        say("run %" PRIu64 " failed: %s", self->number, error.message);
+    }
+    self->done = true;
+    return NULL;
+}
+
+/* Returns how many are still at work. */
+static int collect(worker workers[WORKERS]) {
+    int busy = 0;
+    for (worker *each = workers; each < workers + WORKERS; each++) {
+        if (each->links && each->done) {
+            pthread_join(each->thread, NULL);
+            each->links = NULL;
+        }
+        busy += each->links != NULL;
+    }
+    return busy;
+}
+
+static void assign(worker workers[WORKERS], const mpc_seat *seat, mpc_links *links,
+                   uint64_t number) {
+    worker *idle = workers;
+    while (idle->links) {
+        idle++;
+    }
+    *idle = (worker){.seat = seat, .links = links, .number = number};
+    if (!start_quiet_thread(&idle->thread, work, idle)) {
+        say("run %" PRIu64 " failed: cannot start a thread: %s", number, strerror(errno));
+        links_abandon(links);
+        idle->links = NULL;
+    }
+}
+
+static void serve(link_lobby *lobby, const mpc_seat *seat) {
+    worker workers[WORKERS] = {0};
+    uint64_t runs = 0;
+    bool stopping = false;
+    for (int busy = 0; !stopping || busy > 0; busy = collect(workers)) {
+        mpc_error lapse = {0};
+        mpc_links *links = busy < WORKERS ? lobby_tend(lobby, &lapse) : NULL;
+        if (links) {
+            assign(workers, seat, links, ++runs);
+        } else if (error_failed(&lapse)) {
+            say("a run did not begin: %s", lapse.message);
+        }
+        if (asked_to_stop && !stopping) {
+            stopping = true;
+            lobby_stop_admitting(lobby);
+            if (busy > 0) {
+                say("stopping after the %s under way; a second signal stops at once",
+                    count_text((uint64_t)busy, "run", "runs").text);
+            }
+        }
+    }
+}
+
+/* A full lobby of 16-party runs needs about 1,100 descriptors. */
+static void allow_more_descriptors(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+int command_dealer(const settings *given) {
+    mpc_seat seat;
+    if (!device_is_usable(given->options.device) || !take_cluster_seat(given, &seat)) {
+        return EXIT_FAILURE;
+    }
+    if (given->cluster.once) {
+        return deal_once(&seat, false);
+    }
+    allow_more_descriptors();
+    signal(SIGPIPE, SIG_IGN); /* a log's reader may go away */
+    signal(SIGINT, ask_to_stop);
+    signal(SIGTERM, ask_to_stop);
+    mpc_error error = {0};
+    link_lobby *lobby = lobby_open(&seat, &error);
+    seat_discard(&seat);
+    if (!lobby) {
+        say("%s", error.message);
+        return EXIT_FAILURE;
+    }
+    say("listening on %s for runs of %d parties", seat_listen_address(&seat), seat.parties);
+    serve(lobby, &seat);
+    lobby_close(lobby);
+    return EXIT_SUCCESS;
+}

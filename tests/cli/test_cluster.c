@@ -1,0 +1,185 @@
+/* Parties that are started one by one from a cluster file. */
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "mpc/link/address.h"
+#include "mpc/link/identity.h"
+#include "tacit/tacit.h"
+#include "tests/cli/training.h"
+
+TestSuite(cluster, .init = scratch_enter, .fini = scratch_leave, .timeout = 60);
+
+#define IMAGES CLASSIFY "--input %/images.npy@1 "
+#define LOGITS FIXTURES "logits.npy"
+#define JOINED "--cluster a.ini --key {rank}.key "
+
+/* The socket stays open without listening, which keeps other programs off the port. */
+static int reserve_port(void) {
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in name = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    cr_assert_eq(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), 0);
+    cr_assert_eq(bind(fd, (struct sockaddr *)&name, sizeof name), 0);
+    return address_port(fd);
+}
+
+/* a.ini and b.ini, for two parties. They differ in the parties' ports. */
+static void write_clusters(void) {
+    static const char *const sections[] = {"party 0", "party 1", "dealer"};
+    static const char *const keys[] = {"0.key", "1.key", "dealer.key"};
+    FILE *files[] = {fopen("a.ini", "w"), fopen("b.ini", "w")};
+    for (int rank = 0; rank < 3; rank++) {
+        mpc_identity identity;
+        cr_assert(identity_create(keys[rank], &identity, &(mpc_error){0}));
+        for (int i = 0, port = 0; i < 2; i++) {
+            port = i && rank == 2 ? port : reserve_port();
+            fprintf(files[i], "[%s]\naddress = 127.0.0.1:%d\npublic_key = %s\n", sections[rank],
+                    port, public_key_to_text(identity.public_key).text);
+        }
+    }
+    cr_assert(fclose(files[0]) == 0 && fclose(files[1]) == 0);
+}
+
+static running_command start(const char *line) {
+    return command_start(line, -1);
+}
+
+static outcome finish_ok(running_command command) {
+    outcome result = command_finish(command);
+    cr_expect_eq(result.status, 0, "%s", result.err.bytes);
+    return result;
+}
+
+static void await_words(running_command command, const char *words) {
+    for (small_file text = {0}; !strstr(text.bytes, words); usleep(2000)) {
+        cr_assert_geq(pread(command.err, text.bytes, sizeof text.bytes - 1, 0), 0);
+    }
+}
+
+Test(cluster, keygen_prints_the_public_line_and_keeps_the_key) {
+    outcome made = run_ok("keygen");
+    expect_text(made.out.bytes, "public_key = ed25519:");
+    run_failing("keygen", 1, "a key is never replaced");
+    cr_expect_str_eq(run_ok("keygen --show --key tacit.key").out.bytes, made.out.bytes);
+}
+
+Test(cluster, a_wrong_place_is_refused_before_joining) {
+    write_clusters();
+    run_failing(IMAGES "--output y.npy@1 --rank 0", 2, "need --cluster");
+    run_failing(IMAGES "--output y.npy@1 --cluster a.ini --rank 0 --key 1.key", 1,
+                "lists 1.key for party 1, and this is party 0");
+    run_failing(IMAGES "--output y.npy@1 " JOINED "--rank 2", 1, "there is no party 2");
+    run_failing(IMAGES "--output y.npy@2 " JOINED "--rank 0", 2, "2 are in the cluster file");
+    run_failing(IMAGES "--output y.npy@1 --report y.npy " JOINED "--rank 1", 2, "would overwrite");
+    run_failing(IMAGES "--output 1.key@1 " JOINED "--rank 1", 2, "the secret key");
+    run_failing(IMAGES "--output y.npy@1 --cluster a.ini --key dealer.key", 1, "for the dealer");
+}
+
+Test(cluster, the_dealer_serves_runs_side_by_side_and_outlives_a_failure) {
+    write_clusters();
+    running_command dealer = start("dealer --cluster a.ini --key dealer.key");
+    running_command held[] = {start("launch --cluster b.ini --key 0.key -- GUEST"),
+                              start("launch --cluster b.ini --key 1.key -- GUEST hold")};
+    await_words(dealer, "run 1 began");
+
+    /* Neither has the other's file, and each writes what is for all. */
+    running_command first =
+        start(CLASSIFY "--input absent@1 --output y0.npy@all " JOINED "--rank 0");
+    outcome second = run_ok("infer --model absent@0 --input %/images.npy@1 --output y1.npy@all "
+                            "--report report.json " JOINED "--rank 1");
+    expect_text(second.err.bytes, "party 1: 10 rows in ");
+    expect_text(finish_ok(first).err.bytes, "party 0: 10 rows in ");
+    expect_close("y0.npy", LOGITS);
+    expect_close("y1.npy", LOGITS);
+    cr_expect_eq(reported(NULL, "rows"), 10);
+
+    kill(held[1].pid, SIGKILL);
+    command_finish(held[1]);
+    expect_text(command_finish(held[0]).err.bytes, "party 1 disconnected");
+    await_words(dealer, "run 1 failed: party 1 disconnected");
+
+    first = start("launch --cluster a.ini --key 0.key -- GUEST");
+    tacit_party *party;
+    cr_assert_eq(tacit_join(&party, TACIT_OPTIONS(.cluster = "a.ini", .key = "1.key")), TACIT_OK);
+    tacit_tensor a = tacit_input(party, "a", 0, TACIT_SCALAR, NULL);
+    tacit_tensor b = tacit_input(party, "b", 1, TACIT_SCALAR, &(double){2});
+    double result;
+    cr_expect_eq(tacit_open(tacit_mul(tacit_add(a, b), b), TACIT_ALL, &result, 1), TACIT_OK);
+    tacit_leave(party);
+    cr_expect_str_eq(finish_ok(first).out.bytes, "0 of 2: 14.00\n");
+    kill(dealer.pid, SIGTERM);
+    expect_text(finish_ok(dealer).err.bytes, "run 3 ended");
+}
+
+Test(cluster, a_launcher_gives_the_ranks_and_every_party_gets_what_is_for_all) {
+    static const char *const variables[][2] = {{"RANK", "WORLD_SIZE"},
+                                               {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+    write_clusters();
+    running_command processes[3];
+    /* The variables pile up, as when one launcher starts another. */
+    for (int rank = 2; rank >= 0; rank--) {
+        setenv(variables[rank][0], (char[]){(char)('0' + rank), 0}, 1);
+        setenv(variables[rank][1], "3", 1);
+        processes[rank] = start(line_of(
+            "train --model %/train/classifier.onnx@all " BY_ROWS JOINED,
+            "--steps 1 --show-loss all --reveal-gradients --gradients g%d@all --output %d.onnx@all",
+            rank, rank));
+    }
+    outcome first = finish_ok(processes[0]), second = finish_ok(processes[1]);
+    finish_ok(processes[2]);
+    expect_text(second.out.bytes, "loss");
+    cr_expect_str_eq(first.out.bytes, second.out.bytes);
+    expect_text(second.err.bytes, "warning: --reveal-gradients");
+    cr_expect_str_eq(scratch_listing(), "0.key 0.onnx 1.key 1.onnx a.ini b.ini dealer.key g0 g1 ");
+    cr_expect_eq(access("g1/0", F_OK), 0);
+    setenv("WORLD_SIZE", "4", 1);
+    run_failing(IMAGES "--output y.npy@1 " JOINED, 1, "torchrun started 4 processes");
+}
+
+static void hand_out(const char *fixture, const char *path) {
+    small_file file = read_file(fixture);
+    write_file(path, file.bytes, file.size);
+}
+
+Test(cluster, the_guide_works_on_separate_hosts) {
+    static const char *const folders[] = {"hosts", "hosts/0", "hosts/1", "hosts/2", "hosts/3"};
+    for (int i = 0; i < 5; i++) {
+        cr_assert_eq(mkdir(folders[i], 0700), 0);
+    }
+    hand_out(FIXTURES "train/classifier.onnx", "hosts/0/net.onnx");
+    hand_out(FIXTURES "train/x_a.npy", "hosts/0/north.npy");
+    hand_out(FIXTURES "train/classes_a.npy", "hosts/0/north_labels.npy");
+    hand_out(FIXTURES "train/x_b.npy", "hosts/1/south.npy");
+    hand_out(FIXTURES "train/classes_b.npy", "hosts/1/south_labels.npy");
+    hand_out(FIXTURES "train/x.npy", "hosts/2/patients.npy");
+    pid_t pid = fork();
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(creat("log", 0600), STDERR_FILENO);
+        execl(TEST_SOURCE_ROOT "/tests/cli/follow-deployment", "follow-deployment",
+              TEST_BUILD_ROOT "/src/cli/tacit", TEST_SOURCE_ROOT "/docs/deployment.md", NULL);
+        _exit(127);
+    }
+    int status;
+    cr_assert_eq(TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)), pid);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 77) {
+        cr_log_warn("skipped, for want of network namespaces: %s", read_file("log").bytes);
+        cr_skip_test("this machine does not allow network namespaces");
+    }
+    cr_assert_eq(status, 0, "%s", read_file("log").bytes);
+
+    run_ok("train --output out.onnx@0 --epochs 2 --batch 16 --simulate " CLASSIFIER BY_ROWS);
+    run_ok("infer --model out.onnx@0 --input %/train/x.npy@1 --output y.npy@1 --simulate");
+    expect_close("hosts/2/risks.npy", "y.npy");
+    cr_assert_eq(chdir("hosts/1"), 0);
+    cr_expect_str_eq(scratch_listing(), "cluster.ini south.npy south_labels.npy tacit.key ");
+    cr_assert_eq(chdir("../3"), 0);
+    cr_expect_str_eq(scratch_listing(), "cluster.ini tacit.key ");
+    cr_assert_eq(chdir("../.."), 0);
+}
