@@ -3,6 +3,9 @@
  */
 #include "protocols/dealer.h"
 
+#include <stdatomic.h>
+#include <unistd.h>
+
 #include "mpc/device/device.h"
 #include "mpc/workspace.h"
 #include "protocols/correlation.h"
@@ -27,7 +30,11 @@ typedef struct {
     workspace masks[REQUEST_MAX_MASKS], result, chunk, outbox;
     outbox_slot slots[OUTBOX_SLOTS];
     uint64_t chunks_sent;
+    int64_t claimed_words;
 } dealer;
+
+/* By all the computations that this process serves. */
+static _Atomic int64_t words_claimed_by_all;
 
 static bool backend_ok(const dealer *d) {
     return !error_failed(&d->backend->error) || error_copy(d->error, &d->backend->error);
@@ -107,6 +114,25 @@ static bool serve_request(dealer *d, const mpc_request *request) {
            send_correction(d, request, described.result[0].words, described.result[1]);
 }
 
+/* The system would promise more than it has, and then kill the dealer with all its runs. */
+static bool claim_memory(dealer *d, int64_t words) {
+    int64_t more = words - d->claimed_words;
+    if (more <= 0 || !d->backend->host_memory) {
+        return true;
+    }
+    int64_t limit = sysconf(_SC_PHYS_PAGES) * (sysconf(_SC_PAGESIZE) / (long)sizeof(uint64_t));
+    if (atomic_fetch_add(&words_claimed_by_all, more) + more <= limit) {
+        d->claimed_words = words;
+        return true;
+    }
+    words_claimed_by_all -= more;
+    return error_set(d->error, TACIT_NO_MEMORY,
+                     "this run needs %.1f GB at the dealer, which has no room for that; use "
+                     "smaller batches%s",
+                     1e-9 * sizeof(uint64_t) * (double)words,
+                     words <= limit ? ", or wait for its other runs" : "");
+}
+
 static bool reserve_memory(dealer *d, const request_list *list) {
     int64_t mask_words[REQUEST_MAX_MASKS] = {0};
     int64_t result_words = 0;
@@ -117,6 +143,13 @@ static bool reserve_memory(dealer *d, const request_list *list) {
         for (int k = 0; k < REQUEST_MAX_MASKS; k++) {
             mask_words[k] = max_i64(mask_words[k], described.masks[k].words);
         }
+    }
+    int64_t words = max_i64(result_words, d->result.capacity);
+    for (int k = 0; k < REQUEST_MAX_MASKS; k++) {
+        words += max_i64(mask_words[k], d->masks[k].capacity);
+    }
+    if (!claim_memory(d, words)) {
+        return false;
     }
     for (int k = 0; k < REQUEST_MAX_MASKS; k++) {
         workspace_reserve(&d->masks[k], d->backend, mask_words[k]);
@@ -186,5 +219,6 @@ bool dealer_serve_links(mpc_links *links, const mpc_seat *seat, mpc_error *error
         }
         d.backend->destroy(d.backend);
     }
+    words_claimed_by_all -= d.claimed_words;
     return ok;
 }

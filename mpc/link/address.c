@@ -45,6 +45,11 @@ bool address_check(const char *address, mpc_error *error) {
 const char *address_problem(const char *address, bool for_listening) {
     static const char name_letters[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_";
+    for (const char *at = address; *at; at++) {
+        if (*at <= ' ' || *at > '~' || *at == '"' || *at == '\'') {
+            return "has a quote, a space or an unusual character, perhaps an invisible one";
+        }
+    }
     address_parts parts;
     if (!split(address, &parts, &(mpc_error){0}) || strtol(parts.port, NULL, 10) == 0) {
         return "must be host:port or [IPv6]:port, with a port from 1 to 65535";

@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,10 @@
 #define STRANGER_SECONDS 10.0
 #define LINGER_SECONDS 0.2
 #define TICK_MILLISECONDS 100
+#define CROWDED_TICK_MILLISECONDS 2
 #define ACCEPTS_IN_A_TURN 8
+
+enum { ZMTP_GREETING_BYTES = 64, ZMTP_MORE = 1, ZMTP_LONG = 2 };
 /* How ZMTP's first command announces a name of GATE_NAME_BYTES. */
 static const char name_mark[] = "\10Identity\0\0\0\20";
 
@@ -36,13 +40,13 @@ typedef struct {
 typedef struct {
     int fds[SIDES];
     struct in6_addr source;
-    bool trusted, named, over;
+    bool trusted, was_trusted, named, over;
     uint8_t name[GATE_NAME_BYTES];
-    uint8_t opening[256];
     size_t opening_size;
     size_t allowance; /* these two hold while it is not trusted */
     double deadline;
     gate_flow from[SIDES];
+    uint8_t opening[GATE_STRANGER_BYTES]; /* all that it has sent before being trusted */
 } gate_passage;
 
 struct link_gate {
@@ -51,6 +55,7 @@ struct link_gate {
     socklen_t inside_size;
     gate_passage *passages[PASSAGES]; /* oldest first */
     int count;
+    atomic_int newcomers;        /* since ZeroMQ's queue was last empty */
     double rest_until, close_by; /* the latter is 0 until closing */
     pthread_mutex_t lock;
     pthread_t thread;
@@ -82,13 +87,28 @@ static void remove_at(link_gate *gate, int index) {
     }
 }
 
+/* Whether it has sent only what a handshake needs: a few frames, each a whole message. */
+static bool is_modest(const gate_passage *passage) {
+    const uint8_t *bytes = passage->opening;
+    size_t at = ZMTP_GREETING_BYTES;
+    for (int frames = 1; at < passage->opening_size; frames++) {
+        if (frames > GATE_STRANGER_FRAMES || bytes[at] & ZMTP_MORE) {
+            return false;
+        }
+        size_t body = at + (bytes[at] & ZMTP_LONG ? 9 : 2), size = 0;
+        while (++at < body && at < passage->opening_size) {
+            size = size << 8 | bytes[at];
+            if (size > GATE_STRANGER_BYTES) {
+                return false;
+            }
+        }
+        at = body + size;
+    }
+    return true;
+}
+
 /* A name that is taken ends the newcomer, so that trust can never reach the wrong caller. */
-static void learn_name(const link_gate *gate, gate_passage *passage, const uint8_t *bytes,
-                       size_t size) {
-    size_t room = sizeof passage->opening - passage->opening_size;
-    size_t taken = size < room ? size : room;
-    memcpy(passage->opening + passage->opening_size, bytes, taken);
-    passage->opening_size += taken;
+static void learn_name(const link_gate *gate, gate_passage *passage) {
     const uint8_t *mark =
         memmem(passage->opening, passage->opening_size, name_mark, sizeof name_mark - 1);
     size_t at = mark ? (size_t)(mark - passage->opening) + sizeof name_mark - 1 : 0;
@@ -112,10 +132,15 @@ static void take_in(const link_gate *gate, gate_passage *passage, int side) {
     flow->end = (size_t)size;
     if (limited) {
         passage->allowance -= flow->end;
-        if (!passage->named) {
-            learn_name(gate, passage, flow->bytes, flow->end);
+        passage->over = passage->allowance == 0;
+    }
+    if (limited && !passage->was_trusted && !passage->over) {
+        memcpy(passage->opening + passage->opening_size, flow->bytes, flow->end);
+        passage->opening_size += flow->end;
+        passage->over = !is_modest(passage);
+        if (!passage->named && !passage->over) {
+            learn_name(gate, passage);
         }
-        passage->over |= passage->allowance == 0;
     }
 }
 
@@ -186,6 +211,9 @@ static struct in6_addr source_of(const caller_address *caller) {
 }
 
 static bool accept_one(link_gate *gate) {
+    if (gate->newcomers >= GATE_STRANGERS) {
+        return false;
+    }
     caller_address caller = {0};
     int flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
     int outside = accept4(gate->listener, &caller.any, &(socklen_t){sizeof caller}, flags);
@@ -195,6 +223,7 @@ static bool accept_one(link_gate *gate) {
         }
         return false;
     }
+    gate->newcomers++;
     make_room(gate);
     int inside = socket(AF_UNIX, SOCK_STREAM | flags, 0);
     gate_passage *passage = gate->count < PASSAGES ? malloc(sizeof *passage) : NULL;
@@ -228,7 +257,8 @@ static struct pollfd watch(const gate_passage *passage, int side) {
 
 static void take_turn(link_gate *gate) {
     bool closing = gate->close_by > 0;
-    bool accepts = !closing && monotonic_seconds() >= gate->rest_until;
+    bool crowded = gate->newcomers >= GATE_STRANGERS;
+    bool accepts = !closing && !crowded && monotonic_seconds() >= gate->rest_until;
     struct pollfd watched[2 + SIDES * PASSAGES];
     watched[0] = (struct pollfd){.fd = accepts ? gate->listener : -1, .events = POLLIN};
     watched[1] = (struct pollfd){.fd = closing ? -1 : gate->wake, .events = POLLIN};
@@ -237,7 +267,7 @@ static void take_turn(link_gate *gate) {
     }
     nfds_t count = 2 + SIDES * (nfds_t)gate->count;
     pthread_mutex_unlock(&gate->lock);
-    poll(watched, count, TICK_MILLISECONDS);
+    poll(watched, count, crowded ? CROWDED_TICK_MILLISECONDS : TICK_MILLISECONDS);
     pthread_mutex_lock(&gate->lock);
 
     double now = monotonic_seconds();
@@ -303,11 +333,15 @@ void gate_close(link_gate *gate) {
     free(gate);
 }
 
+void gate_note_drained(link_gate *gate) {
+    gate->newcomers = 0;
+}
+
 void gate_set_trust(link_gate *gate, const uint8_t name[GATE_NAME_BYTES], bool trusted) {
     pthread_mutex_lock(&gate->lock);
     gate_passage *passage = find(gate, name);
     if (passage && trusted) {
-        passage->trusted = true;
+        passage->trusted = passage->was_trusted = true;
     } else if (passage) {
         distrust(passage);
     }

@@ -314,6 +314,9 @@ static bool settle(link_wire *wire) {
         }
     }
     zmq_msg_close(&part);
+    if (wire->gate && !wire->sockets[LISTENER].unsettled) {
+        gate_note_drained(wire->gate);
+    }
     return arrived;
 }
 

@@ -62,7 +62,8 @@ Test(cluster_file, mistakes_are_named_by_line) {
         {"[dealer]\naddress = 0.0.0.0:1", "cannot be dialled"},
         {"[dealer]\naddress = 10.0.0.010:1", "without leading zeros"},
         {"[dealer]\naddress = [a]:1", "no IPv6 address"},
-        {"[dealer]\naddress = a b:1", "no host name has"},
+        {"[dealer]\naddress = tcp/a:1", "no host name has"},
+        {"[dealer]\naddress = \"a:1\"", "has a quote"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         mpc_cluster cluster;

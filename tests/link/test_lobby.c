@@ -98,15 +98,28 @@ Test(lobby, runs_with_the_same_keys_are_kept_apart) {
     lobby_close(desk.lobby);
 }
 
-/* ZMTP's opening, and then parts of a message that never ends. Returns how much was taken. */
-static size_t send_endless_message(int port) {
+/* A connection that has got through ZMTP's opening. */
+static int connect_as_zeromq(int port) {
     static const uint8_t greeting[64] = {0xff, [9] = 0x7f, 3, 0, 'N', 'U', 'L', 'L'};
     static const char ready[] = "\4\34\5READY\13Socket-Type\0\0\0\6DEALER";
-    static const uint8_t part[9 + 65536] = {3, [6] = 1};
     int fd = connect_to_port(port);
     cr_assert_eq(send(fd, greeting, sizeof greeting, 0), sizeof greeting);
     cr_assert_gt(recv(fd, (uint8_t[64]){0}, 64, MSG_WAITALL), 0);
     cr_assert_eq(send(fd, ready, sizeof ready - 1, 0), sizeof ready - 1);
+    return fd;
+}
+
+static void expect_cut_off(int fd) {
+    double start = seconds_now();
+    while (recv(fd, (uint8_t[64]){0}, 64, 0) > 0) {
+    }
+    cr_expect_lt(seconds_now() - start, 8, "only its time ran out");
+}
+
+/* Parts of a message that never ends. Returns how much was taken. */
+static size_t send_endless_message(int port) {
+    static const uint8_t part[9 + 65536] = {3, [6] = 1};
+    int fd = connect_as_zeromq(port);
     size_t sent = 0;
     while (sent < 64 * MIB && send(fd, part, sizeof part, MSG_NOSIGNAL) == sizeof part) {
         sent += sizeof part;
@@ -127,16 +140,19 @@ Test(lobby, strangers_get_neither_memory_nor_the_last_place) {
     /* The system's socket buffers take some before the connection ends. */
     cr_expect_lt(send_endless_message(port), 16 * MIB);
 
+    static const uint8_t empty_frames[2 * GATE_STRANGER_FRAMES];
+    int chatty = connect_as_zeromq(port);
+    cr_assert_eq(send(chatty, empty_frames, sizeof empty_frames, 0), sizeof empty_frames);
+    expect_cut_off(chatty);
+    close(chatty);
+
     int silent[2 * GATE_STRANGERS];
     for (int i = 0; i < 2 * GATE_STRANGERS; i++) {
         silent[i] = connect_to_port(port);
     }
-    double start = seconds_now();
     for (int i = 0; i < GATE_STRANGERS; i++) {
-        while (recv(silent[i], (uint8_t[64]){0}, 64, 0) > 0) {
-        }
+        expect_cut_off(silent[i]);
     }
-    cr_expect_lt(seconds_now() - start, 8, "the oldest were not displaced");
     actor_start(&cast.actors[0]);
     cast_wait(&cast);
     expect_all_succeeded(&cast);

@@ -5,12 +5,13 @@
 #include "src/tensor/party.h"
 #include "tests/support/tensors.h"
 
-typedef enum { DIFFERENT_LISTS, UNKNOWN_KIND, HUGE, STRANGER, OVERLAP, REPLAY } misuse;
+typedef enum { DIFFERENT_LISTS, UNKNOWN_KIND, HUGE, GREEDY, STRANGER, OVERLAP, REPLAY } misuse;
 
 static const char *const expected_words[] = {
     [DIFFERENT_LISTS] = "party 1 asked the dealer for other randomness",
     [UNKNOWN_KIND] = "not on the menu",
     [HUGE] = "not on the menu",
+    [GREEDY] = "GB at the dealer, which has no room",
     [STRANGER] = "not on the menu",
     [OVERLAP] = "randomness twice",
     [REPLAY] = "randomness twice",
@@ -26,10 +27,14 @@ static void misuse_dealer(tacit_party *p, void *context) {
     memset(requests, 0, sizeof requests);
     for (uint64_t i = 0; i < 2; i++) {
         requests[i].kind = kind == UNKNOWN_KIND ? 99 : CORRELATION_BIT_WORDS;
-        requests[i].element.elements = kind == HUGE ? INT64_MAX : 16;
+        requests[i].element.elements = kind == HUGE     ? INT64_MAX
+                                       : kind == GREEDY ? MPC_MAX_ELEMENTS
+                                                        : 16;
         requests[i].masks[0] = (stream_range){0, 3};
-        requests[i].result =
-            (stream_range){8 + i * (kind == OVERLAP ? 8 : 16), kind == STRANGER ? 7 : 3};
+        requests[i].result = (stream_range){8 + i * (kind == OVERLAP  ? 8
+                                                     : kind == GREEDY ? 1ULL << 50
+                                                                      : 16),
+                                            kind == STRANGER ? 7 : 3};
     }
     requests[0].corrected = kind == DIFFERENT_LISTS ? session->rank : 0;
     request_list_header header = {2, digest_of(requests, sizeof requests)};
