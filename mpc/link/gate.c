@@ -22,8 +22,10 @@
 #define STRANGER_SECONDS 10.0
 #define LINGER_SECONDS 0.2
 #define TICK_MILLISECONDS 100
-#define CROWDED_TICK_MILLISECONDS 2
-#define ACCEPTS_IN_A_TURN 8
+#define ACCEPTS_IN_A_TURN 32
+/* Between two drainings. A flood is turned away, since peers would wait behind it in the queue. */
+#define NEWCOMERS 256
+#define NEWCOMERS_FROM_A_SOURCE 16
 
 enum { ZMTP_GREETING_BYTES = 64, ZMTP_MORE = 1, ZMTP_LONG = 2 };
 /* How ZMTP's first command announces a name of GATE_NAME_BYTES. */
@@ -55,7 +57,9 @@ struct link_gate {
     socklen_t inside_size;
     gate_passage *passages[PASSAGES]; /* oldest first */
     int count;
-    atomic_int newcomers;        /* since ZeroMQ's queue was last empty */
+    struct in6_addr newcomers[NEWCOMERS]; /* since ZeroMQ's queue was last empty */
+    int newcomer_count;
+    atomic_bool drained;
     double rest_until, close_by; /* the latter is 0 until closing */
     pthread_mutex_t lock;
     pthread_t thread;
@@ -210,10 +214,23 @@ static struct in6_addr source_of(const caller_address *caller) {
     return source;
 }
 
-static bool accept_one(link_gate *gate) {
-    if (gate->newcomers >= GATE_STRANGERS) {
+static bool count_newcomer(link_gate *gate, struct in6_addr source) {
+    if (atomic_exchange(&gate->drained, false)) {
+        gate->newcomer_count = 0;
+    }
+    int alike = 0;
+    for (int i = 0; i < gate->newcomer_count; i++) {
+        alike += IN6_ARE_ADDR_EQUAL(&gate->newcomers[i], &source);
+    }
+    if (alike >= NEWCOMERS_FROM_A_SOURCE || gate->newcomer_count == NEWCOMERS) {
         return false;
     }
+    gate->newcomers[gate->newcomer_count++] = source;
+    return true;
+}
+
+/* Returns whether more may be waiting. */
+static bool accept_one(link_gate *gate) {
     caller_address caller = {0};
     int flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
     int outside = accept4(gate->listener, &caller.any, &(socklen_t){sizeof caller}, flags);
@@ -223,7 +240,10 @@ static bool accept_one(link_gate *gate) {
         }
         return false;
     }
-    gate->newcomers++;
+    if (!count_newcomer(gate, source_of(&caller))) {
+        close(outside);
+        return true;
+    }
     make_room(gate);
     int inside = socket(AF_UNIX, SOCK_STREAM | flags, 0);
     gate_passage *passage = gate->count < PASSAGES ? malloc(sizeof *passage) : NULL;
@@ -257,8 +277,7 @@ static struct pollfd watch(const gate_passage *passage, int side) {
 
 static void take_turn(link_gate *gate) {
     bool closing = gate->close_by > 0;
-    bool crowded = gate->newcomers >= GATE_STRANGERS;
-    bool accepts = !closing && !crowded && monotonic_seconds() >= gate->rest_until;
+    bool accepts = !closing && monotonic_seconds() >= gate->rest_until;
     struct pollfd watched[2 + SIDES * PASSAGES];
     watched[0] = (struct pollfd){.fd = accepts ? gate->listener : -1, .events = POLLIN};
     watched[1] = (struct pollfd){.fd = closing ? -1 : gate->wake, .events = POLLIN};
@@ -267,7 +286,7 @@ static void take_turn(link_gate *gate) {
     }
     nfds_t count = 2 + SIDES * (nfds_t)gate->count;
     pthread_mutex_unlock(&gate->lock);
-    poll(watched, count, crowded ? CROWDED_TICK_MILLISECONDS : TICK_MILLISECONDS);
+    poll(watched, count, TICK_MILLISECONDS);
     pthread_mutex_lock(&gate->lock);
 
     double now = monotonic_seconds();
@@ -334,7 +353,7 @@ void gate_close(link_gate *gate) {
 }
 
 void gate_note_drained(link_gate *gate) {
-    gate->newcomers = 0;
+    gate->drained = true;
 }
 
 void gate_set_trust(link_gate *gate, const uint8_t name[GATE_NAME_BYTES], bool trusted) {

@@ -23,8 +23,8 @@ link_gate *gate_open(int listen_fd, const char *inside);
 /* Gives what has come from inside a moment to go out. */
 void gate_close(link_gate *gate);
 
-/* Says that all frames so far have been read. Only GATE_STRANGERS are let in between two calls, so
- * that callers who come and go cannot pile up frames either. */
+/* Says that all frames so far have been read. Only so many are let in between two calls, so that
+ * callers who come and go cannot pile up frames either. */
 void gate_note_drained(link_gate *gate);
 /* Callers go by the name that they gave ZeroMQ. One that loses its trust is soon cut off. */
 void gate_set_trust(link_gate *gate, const uint8_t name[GATE_NAME_BYTES], bool trusted);

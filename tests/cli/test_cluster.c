@@ -142,6 +142,16 @@ Test(cluster, a_launcher_gives_the_ranks_and_every_party_gets_what_is_for_all) {
     run_failing(IMAGES "--output y.npy@1 " JOINED, 1, "torchrun started 4 processes");
 }
 
+Test(cluster, options_from_before_the_cluster_fields_still_work) {
+    tacit_options old = {.size = offsetof(tacit_options, cluster),
+                         .simulated_parties = 3,
+                         .cluster = "beyond its end"};
+    tacit_party *party;
+    cr_expect_eq(tacit_join(&party, &old), TACIT_OK);
+    cr_expect_eq(tacit_parties(party), 3);
+    tacit_leave(party);
+}
+
 static void hand_out(const char *fixture, const char *path) {
     small_file file = read_file(fixture);
     write_file(path, file.bytes, file.size);

@@ -146,19 +146,60 @@ Test(lobby, strangers_get_neither_memory_nor_the_last_place) {
     expect_cut_off(chatty);
     close(chatty);
 
-    int silent[2 * GATE_STRANGERS];
-    for (int i = 0; i < 2 * GATE_STRANGERS; i++) {
+    /* Each waits to be greeted, so that it holds a place and was not just turned away. */
+    int silent[GATE_STRANGERS + 1];
+    for (int i = 0; i <= GATE_STRANGERS;) {
         silent[i] = connect_to_port(port);
+        if (recv(silent[i], &(char){0}, 1, 0) == 1) {
+            i++;
+        } else {
+            close(silent[i]);
+            pause_for(0.01);
+        }
     }
-    for (int i = 0; i < GATE_STRANGERS; i++) {
-        expect_cut_off(silent[i]);
-    }
+    expect_cut_off(silent[0]);
     actor_start(&cast.actors[0]);
     cast_wait(&cast);
     expect_all_succeeded(&cast);
-    for (int i = 0; i < 2 * GATE_STRANGERS; i++) {
+    for (int i = 0; i <= GATE_STRANGERS; i++) {
         close(silent[i]);
     }
+}
+
+static void tell_dealer(link_actor *actor) {
+    links_post(actor->links, 2, actor->context, 1, &actor->error);
+}
+
+static void hear_both(link_actor *actor) {
+    for (int rank = 0; rank < 2; rank++) {
+        links_receive(actor->links, rank, (char *)actor->context + rank, 1, &actor->error);
+    }
+}
+
+Test(lobby, a_dealer_for_one_run_does_not_mix_two) {
+    link_cast casts[2];
+    init_cluster(&casts[0], tell_dealer);
+    init_twin(&casts[1], &casts[0], tell_dealer);
+    char heard[2] = {0};
+    link_actor *dealer = &casts[0].actors[2];
+    dealer->script = hear_both;
+    dealer->context = heard;
+    dealer->seat.timeout_seconds = 0.7;
+    actor_start(dealer);
+    /* Only one party of each run can reach it. */
+    for (int i = 0; i < 4; i++) {
+        link_actor *actor = &casts[i / 2].actors[i % 2];
+        actor->context = i / 2 ? "b" : "a";
+        actor->seat.timeout_seconds = 0.7;
+        if (i == 1 || i == 2) {
+            actor->seat.members[2] = casts[1].actors[2].seat.members[2];
+        }
+        actor_start(actor);
+    }
+    cast_wait(&casts[0]);
+    cast_wait(&casts[1]);
+    expect_error(&dealer->error, TACIT_LINK_FAILED, "did not join");
+    cr_expect(!heard[0] && !heard[1]);
 }
 
 Test(lobby, a_missing_party_is_named_and_the_dealer_is_not_blamed) {
