@@ -129,8 +129,8 @@ static bool follow_masks(model_graph *graph, graph_node *node, double size) {
         }
     }
     graph_value *const *sides = node->inputs;
-    return !node_is(node, "Equal") || !sides[0]->is_mask || !sides[1]->is_mask ||
-           !(sides[0]->absorbs || sides[1]->absorbs) ||
+    return !node_is(node, "Equal") || !sides[0] || !sides[1] || !sides[0]->is_mask ||
+           !sides[1]->is_mask || !(sides[0]->absorbs || sides[1]->absorbs) ||
            node_fail(graph->error, &node->described, TACIT_UNSUPPORTED,
                      "it compares a sum with a value that is too large for fixed point");
 }
