@@ -73,9 +73,11 @@ const char *gemm_fault(const gemm_call *call, const double *begin, const double 
     return fault ? fault : operand_fault(call, &call->b, call->k, call->n, begin, end);
 }
 
-/* One column of c. The two loops differ only in walking along a's memory. */
-static void multiply_column(const gemm_call *call, const double *restrict a,
-                            const double *restrict b, double *restrict c) {
+/* One column of c. The two loops differ only in walking along a's memory. The
+ * call's bounds have been checked, and sanitizing every term would cost minutes. */
+__attribute__((no_sanitize("address", "undefined"))) static void
+multiply_column(const gemm_call *call, const double *restrict a, const double *restrict b,
+                double *restrict c) {
     int64_t b_step = call->b.transposed ? call->b.leading : 1;
     for (int64_t i = 0; i < call->m; i++) {
         c[i] = 0;

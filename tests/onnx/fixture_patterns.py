@@ -155,7 +155,14 @@ def whole_operators():
     g.save_run()
 
 
+def embedding():
+    g = Graph("embedding")
+    g.result("Gather", g.random(50, 8), g.input(value=np.int64([3])))
+    g.save("patterns")
+
+
 def write_all():
+    embedding()
     activations()
     learned_scalars()
     norms()

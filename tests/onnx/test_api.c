@@ -161,6 +161,25 @@ Test(api, weights_are_sent_once_however_many_passes_run) {
     trial_free(r.t);
 }
 
+static void look_up_twice(tacit_party *own, void *context) {
+    uint64_t *sent = context;
+    tacit_model *model = tacit_model_load(own, FIXTURES "/patterns/embedding.onnx", 0);
+    for (int pass = 0; pass < 2; pass++) {
+        uint64_t before = payload_sent(own);
+        tacit_tensor token = tacit_input_integer(own, "token", 1, TACIT_SHAPE(1), (int64_t[]){3});
+        tacit_tensor row = tacit_forward(model, token);
+        if (tacit_eval(&row, 1) == TACIT_OK && tacit_rank(own) == 0) {
+            sent[pass] = payload_sent(own) - before;
+        }
+    }
+}
+
+Test(api, an_embedding_is_sent_once_too) {
+    uint64_t sent[2];
+    run_parties_ok(2, NULL, look_up_twice, sent);
+    cr_expect_geq(sent[0], sent[1] + sizeof(uint64_t[50][8]));
+}
+
 static void load_own_model(tacit_party *own, void *context) {
     (void)context;
     const char *name = tacit_rank(own) == 0 ? "split_11" : "split_13";

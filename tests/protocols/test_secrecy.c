@@ -88,9 +88,16 @@ static void use_xor_shares(tacit_party *p, void *context) {
 static bool looks_uniform(const tapped_message *message) {
     size_t words = message->size / 8;
     size_t ones[64] = {0};
+    uint32_t seen[8][256] = {{0}}; /* how often each byte of a word has each value */
     for (size_t i = 0; i < words; i++) {
-        for (int bit = 0; bit < 64; bit++) {
-            ones[bit] += message->words[i] >> bit & 1;
+        uint64_t word = message->words[i];
+        for (int byte = 0; byte < 8; byte++) {
+            seen[byte][word >> 8 * byte & 255]++;
+        }
+    }
+    for (int bit = 0; bit < 64; bit++) {
+        for (int value = 1 << bit % 8; value < 256; value = (value + 1) | 1 << bit % 8) {
+            ones[bit] += seen[bit / 8][value];
         }
     }
     bool uniform = true;

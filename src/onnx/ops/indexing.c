@@ -129,8 +129,9 @@ static bool gather_secret(call *c, int axis) {
     tacit_tensor negative = tacit_lt(picked.tensor, tacit_scalar(c->party, 0));
     tacit_tensor indices =
         tacit_add(picked.tensor, tacit_mul(negative, integer_scalar(c->party, length)));
+    /* A copy of an embedding's table would be masked and sent again in every pass. */
     return operand_reshape(c, x, TACIT_SHAPE(outer, length, inner)) &&
-           operand_permute(c, x, TACIT_AXES(1, 0, 2)) &&
+           (axis == 0 || operand_permute(c, x, TACIT_AXES(1, 0, 2))) &&
            operand_reshape(c, x, TACIT_SHAPE(length, outer * inner)) &&
            operand_from_tensor(
                c, x,
