@@ -9,6 +9,23 @@
 
 #define MAX_BROADCAST_BYTES ((uint64_t)1 << 31)
 
+/* Shares that crossed between two runs at once would give wrong numbers and no error. */
+static bool check_same_run(mpc_session *session) {
+    links_run own = links_run_name(session->links), all[MPC_MAX_PARTIES] = {0};
+    if (!session_swap(session, &own, sizeof own, all)) {
+        return false;
+    }
+    for (int rank = 0; rank < session->parties; rank++) {
+        if (memcmp(&all[rank], &own, sizeof own) != 0) {
+            return error_set(
+                &session->error, TACIT_DISAGREEMENT,
+                "party %d is in another run than party %d; are two runs' ports mixed up?", rank,
+                session->rank);
+        }
+    }
+    return true;
+}
+
 /* Parties on different devices must cut tensors alike, and a GPU suffers most from small pieces. */
 static bool choose_piece_size(mpc_session *session) {
     int64_t wishes[MPC_MAX_PARTIES] = {0};
@@ -66,7 +83,8 @@ bool session_connect(mpc_session *session, mpc_seat *seat, const char *settings)
     char lines[512];
     snprintf(lines, sizeof lines, "protocol version %d\n%s", PROTOCOL_VERSION, settings);
     return session->links && session_open_backend(session, seat->device, seat->threads) &&
-           agree_on_lines(session, lines) && choose_piece_size(session) && exchange_keys(session);
+           (!seat->in_cluster || check_same_run(session)) && agree_on_lines(session, lines) &&
+           choose_piece_size(session) && exchange_keys(session);
 }
 
 void session_disconnect(mpc_session *session) {

@@ -479,3 +479,7 @@ void join_free(link_join *join) {
     tls_identity_free(join->identity);
     free(join);
 }
+
+const uint8_t *join_run_name(const link_join *join) {
+    return join->run;
+}

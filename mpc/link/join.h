@@ -33,5 +33,7 @@ void join_accept(link_join *join, const wire_route *route, zmq_msg_t *frame);
 /* Dials where that is due, and fails the hub at the deadline. */
 void join_tend(link_join *join);
 bool join_is_complete(const link_join *join);
+/* As party 0 has drawn it, once the join is complete. */
+const uint8_t *join_run_name(const link_join *join);
 
 #endif

@@ -316,6 +316,12 @@ bool links_post(mpc_links *links, int peer, const void *bytes, size_t size, mpc_
     return leave(links, error);
 }
 
+links_run links_run_name(const mpc_links *links) {
+    links_run name;
+    sodium_bin2hex(name.hex, sizeof name.hex, join_run_name(links->join), RUN_NAME_BYTES);
+    return name;
+}
+
 uint64_t links_posted(const mpc_links *links, int peer) {
     return peer >= 0 && peer <= MPC_MAX_PARTIES ? links->channels[peer].posted : 0;
 }

@@ -26,6 +26,12 @@ mpc_links *links_adopt(const mpc_seat *seat, struct link_wire *branch,
 /* Queues bytes and never waits. They are borrowed until links_wait_sent covers them, or until any
  * call here has returned false. */
 bool links_post(mpc_links *links, int peer, const void *bytes, size_t size, mpc_error *error);
+/* For a party: the run's name, as its own party 0 gave it. Other peers may have another's. */
+typedef struct {
+    char hex[33];
+} links_run;
+links_run links_run_name(const mpc_links *links);
+
 /* How many bytes have been posted to `peer` so far. */
 uint64_t links_posted(const mpc_links *links, int peer);
 /* Waits until the first `posted` bytes for `peer` are no longer borrowed. A peer accepts a bounded

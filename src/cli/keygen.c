@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "mpc/link/identity.h"
 #include "src/cli/commands.h"
@@ -8,6 +9,10 @@
 int command_keygen(const settings *given) {
     const char *path = given->cluster.key ? given->cluster.key : IDENTITY_DEFAULT_PATH;
     bool show = given->cluster.show_key;
+    if (strstr(path, "{rank}")) {
+        usage_error(given, "keygen makes one key; write the rank in place of {rank}");
+        return EXIT_USAGE;
+    }
     mpc_identity identity;
     mpc_error error = {0};
     if (!(show ? identity_read : identity_create)(path, &identity, &error)) {

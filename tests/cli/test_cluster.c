@@ -65,6 +65,7 @@ Test(cluster, keygen_prints_the_public_line_and_keeps_the_key) {
     outcome made = run_ok("keygen");
     expect_text(made.out.bytes, "public_key = ed25519:");
     run_failing("keygen", 1, "a key is never replaced");
+    run_failing("keygen --key {rank}.key", 2, "in place of {rank}");
     cr_expect_str_eq(run_ok("keygen --show --key tacit.key").out.bytes, made.out.bytes);
 }
 
@@ -78,6 +79,36 @@ Test(cluster, a_wrong_place_is_refused_before_joining) {
     run_failing(IMAGES "--output y.npy@1 --report y.npy " JOINED "--rank 1", 2, "would overwrite");
     run_failing(IMAGES "--output 1.key@1 " JOINED "--rank 1", 2, "the secret key");
     run_failing(IMAGES "--output y.npy@1 --cluster a.ini --key dealer.key", 1, "for the dealer");
+}
+
+Test(cluster, two_runs_whose_ports_are_mixed_up_both_stop) {
+    static const char *const keys[] = {"0.key", "1.key", "2.key", "dealer.key"};
+    static const char *const sections[] = {"party 0", "party 1", "party 2", "dealer"};
+    static const char *const names[] = {"a.ini", "b.ini", "a1.ini", "b1.ini"};
+    for (int rank = 0; rank < 4; rank++) {
+        mpc_identity identity;
+        cr_assert(identity_create(keys[rank], &identity, &(mpc_error){0}));
+        int ports[] = {reserve_port(), reserve_port()};
+        for (int i = 0; i < 4; i++) {
+            int run_of_port = rank == 3 ? 0 : (i + (rank == 2 && i >= 2)) % 2;
+            FILE *file = fopen(names[i], "a");
+            fprintf(file, "[%s]\naddress = 127.0.0.1:%d\npublic_key = %s\n", sections[rank],
+                    ports[run_of_port], public_key_to_text(identity.public_key).text);
+            cr_assert_eq(fclose(file), 0);
+        }
+    }
+    running_command dealer = start("dealer --cluster a.ini --key dealer.key"), parties[6];
+    for (int i = 0; i < 6; i++) {
+        parties[i] = start(line_of(IMAGES "--output y.npy@1", "--cluster %s --key %d.key",
+                                   names[i % 2 + 2 * (i / 2 == 1)], i / 2));
+    }
+    for (int i = 0; i < 6; i++) {
+        outcome result = command_finish(parties[i]);
+        cr_expect_eq(result.status, 1);
+        expect_text(result.err.bytes, "ports mixed up");
+    }
+    kill(dealer.pid, SIGKILL);
+    command_finish(dealer);
 }
 
 Test(cluster, the_dealer_serves_runs_side_by_side_and_outlives_a_failure) {

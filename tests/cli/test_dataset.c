@@ -315,7 +315,8 @@ Test(dataset, checking_identifiers_shows_one_bit_and_nothing_else) {
         int small_words = 0;
         for (int32_t m = 0; m < job.received[0].count; m++) {
             const tapped_message *message = &job.received[0].items[m];
-            sizes[i] += message->size;
+            /* A peer's refusal can overtake its share of the one bit. */
+            sizes[i] += message->size > sizeof(uint64_t) ? message->size : 0;
             for (size_t w = 0; message->size >= 256 && w < message->size / 8; w++) {
                 small_words += message->words[w] + 255 <= 510;
             }
