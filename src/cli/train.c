@@ -135,10 +135,11 @@ static bool prepare(training *self) {
                                    &self->plan);
     }
     scaling_warn_of_labels(subject, self->data);
-    if (!train->standardize) {
-        scaling_warn_of_inputs(subject, self->data);
+    if (train->standardize) {
+        return scaling_standardize(subject, self->data);
     }
-    return !train->standardize || scaling_standardize(subject, self->data);
+    scaling_warn_of_inputs(subject, self->data);
+    return true;
 }
 
 /* Each micro-batch counts by its rows, so that their gradients add up to the whole batch's. */

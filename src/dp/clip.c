@@ -25,16 +25,12 @@ typedef struct {
     int64_t scale;
 } scaled_words;
 
-static graph_node *number(recorder *r, int64_t word) {
-    return public_word(r, TACIT_INTEGER, 0, word);
-}
-
 /* At least x / 2^bits. */
 static graph_node *shifted_up(recorder *r, graph_node *x, int64_t bits) {
     if (bits <= 0) {
-        return multiply(r, x, number(r, (int64_t)1 << -bits));
+        return multiply(r, x, integer_word(r, (int64_t)1 << -bits));
     }
-    return add(r, rescale(r, with_scale(r, x, bits), 0), number(r, 1));
+    return add(r, rescale(r, with_scale(r, x, bits), 0), integer_word(r, 1));
 }
 
 /* Right for all 2^64 words. The rescale keeps the comparisons apart from any truncation, so that
@@ -69,7 +65,7 @@ static scaled_words squared_norm(recorder *r, graph_node *x) {
 }
 
 static graph_node *safety(recorder *r, graph_node *x) {
-    return add(r, shifted_up(r, x, SAFETY_BITS), number(r, SAFETY_UNITS));
+    return add(r, shifted_up(r, x, SAFETY_BITS), integer_word(r, SAFETY_UNITS));
 }
 
 /* At least the root, and at most LARGEST_ROOT. */
@@ -77,7 +73,7 @@ static graph_node *upper_root(recorder *r, graph_node *square) {
     graph_node *guess = scaled_sqrt(r, square, 0);
     graph_node *root = clip(r, add(r, guess, safety(r, guess)), 0, LARGEST_ROOT);
     graph_node *enough = above(r, subtract(r, multiply(r, root, root), square), -1);
-    return choose(r, enough, root, number(r, LARGEST_ROOT));
+    return choose(r, enough, root, integer_word(r, LARGEST_ROOT));
 }
 
 /* One part's bounded tensors, and at least its norm. */
@@ -133,19 +129,19 @@ static graph_node *factor_in_units(recorder *r, const bounded_part *parts, size_
     for (size_t i = 0; i < count; i++) {
         unit_scale = min_i64(unit_scale, parts[i].norm.scale + cap_bits);
     }
-    graph_node *square = number(r, 0);
+    graph_node *square = integer_word(r, 0);
     for (size_t i = 0; i < count; i++) {
         graph_node *norm = capped_norm(r, parts[i].norm, unit_scale, cap_bits);
         square = add(r, square, multiply(r, norm, norm));
     }
     graph_node *norm = upper_root(r, square);
     int64_t limit = (int64_t)ldexp(settings.norm, (int)(unit_scale + settings.factor_scale));
-    graph_node *guess = scaled_divide(r, number(r, limit), norm, 0);
+    graph_node *guess = scaled_divide(r, integer_word(r, limit), norm, 0);
     graph_node *factor =
         clip(r, subtract(r, guess, safety(r, guess)), 0, ldexp(1, (int)settings.factor_scale));
     graph_node *too_long = above(r, multiply(r, factor, norm), limit);
     graph_node *capped = above(r, norm, ((int64_t)1 << cap_bits) - 1);
-    return choose(r, capped, number(r, 0), choose(r, too_long, number(r, 0), factor));
+    return choose(r, capped, integer_word(r, 0), choose(r, too_long, integer_word(r, 0), factor));
 }
 
 static graph_node *clip_factor(recorder *r, const bounded_part *parts, size_t count,

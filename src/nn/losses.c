@@ -61,8 +61,7 @@ static graph_node *l1(recorder *r, graph_node *prediction, graph_node *target) {
         return placeholder();
     }
     graph_node *error = combine(r, OP_DIFFERENCE, detach(r, prediction), detach(r, target));
-    graph_node *sign = subtract(r, add(r, above(r, error, 0), above(r, error, -1)),
-                                public_word(r, TACIT_INTEGER, 0, 1));
+    graph_node *sign = integer_sign(r, error);
     graph_node *over = excess(r, error, 0);
     graph_node *size = subtract(r, add(r, over, over), error);
     return loss_of(r, (graph_node *[]){prediction, target, sign, negate(r, sign), size});

@@ -23,10 +23,6 @@ static int64_t fine_scale(const recorder *r) {
     return WORD_BITS - 1 - limit_bits(r);
 }
 
-static graph_node *integer(recorder *r, int64_t value) {
-    return public_word(r, TACIT_INTEGER, 0, value);
-}
-
 /* x / 2^bits, with the same words. */
 static graph_node *move_point(recorder *r, graph_node *x, int64_t bits) {
     return multiply_at_scale(r, x, public_word(r, TACIT_REAL, bits, 1), x->spec.scale + bits);
@@ -39,7 +35,7 @@ static graph_node *rounded_product(recorder *r, graph_node *a, graph_node *b) {
 /* How many of the words 2^first, 2^(first + step), ... are below x's. */
 static graph_node *count_powers(recorder *r, graph_node *x, int64_t first, int64_t step,
                                 int64_t count) {
-    graph_node *total = integer(r, 0);
+    graph_node *total = integer_word(r, 0);
     for (int64_t i = 0; i < count; i++) {
         total = add(r, total, above(r, x, (int64_t)1 << (first + i * step)));
     }
@@ -48,9 +44,9 @@ static graph_node *count_powers(recorder *r, graph_node *x, int64_t first, int64
 
 /* 2^(most - exponent), for integers from 0 to `most`. */
 static graph_node *falling_power(recorder *r, graph_node *exponent, int64_t most) {
-    graph_node *power = integer(r, (int64_t)1 << most);
+    graph_node *power = integer_word(r, (int64_t)1 << most);
     for (int64_t i = 0; i < most; i++) {
-        graph_node *half = integer(r, (int64_t)1 << (most - i - 1));
+        graph_node *half = integer_word(r, (int64_t)1 << (most - i - 1));
         power = subtract(r, power, multiply(r, above(r, exponent, i), half));
     }
     return power;
@@ -116,8 +112,8 @@ static squared_norm norm_of_columns(recorder *r, graph_node *vector) {
     graph_node *square = sum_over(r, rounded_product(r, unit, unit), TACIT_AXES(0), false);
 
     graph_node *varies = above(r, exponent, 0);
-    square = choose(r, varies, square, rescale(r, integer(r, 1), UNIT_SCALE));
-    exponent = choose(r, varies, exponent, integer(r, frac_bits));
+    square = choose(r, varies, square, rescale(r, integer_word(r, 1), UNIT_SCALE));
+    exponent = choose(r, varies, exponent, integer_word(r, frac_bits));
 
     /* The exponent shows in the factor's words, so it must follow from the norm alone, and not from
      * how the owners' terms make it up. */
@@ -135,7 +131,7 @@ static squared_norm norm_of_columns(recorder *r, graph_node *vector) {
 static graph_node *precise_rsqrt(recorder *r, graph_node *x, int64_t scale) {
     graph_node *guess = rescale(r, scaled_rsqrt(r, x, UNIT_SCALE), UNIT_SCALE);
     graph_node *nearly_one = rounded_product(r, rounded_product(r, x, guess), guess);
-    graph_node *twice = rounded_product(r, guess, subtract(r, integer(r, 3), nearly_one));
+    graph_node *twice = rounded_product(r, guess, subtract(r, integer_word(r, 3), nearly_one));
     return rescale(r, move_point(r, twice, 1), scale);
 }
 
@@ -153,7 +149,7 @@ standardizer standardizer_fit(tacit_party *party, const block_moments *blocks, s
         refuse(&r, TACIT_OUT_OF_RANGE, "%" PRId64 " rows need more than %" PRId64 " fraction bits",
                rows, frac_bits);
     }
-    graph_node *terms = integer(&r, 0);
+    graph_node *terms = integer_word(&r, 0);
     for (size_t i = 0; call_ok(&r) && i < count; i++) {
         int64_t before = blocks[i].first_column, after = columns - before - blocks[i].columns;
         graph_node *own = input_terms(&r, blocks, count, i, rows);

@@ -13,6 +13,10 @@ graph_node *private_words(recorder *r, const char *name, int owner, tacit_shape 
                           int64_t scale, const int64_t *words);
 graph_node *public_word(recorder *r, int64_t type, int64_t scale, int64_t word);
 
+static inline graph_node *integer_word(recorder *r, int64_t word) {
+    return public_word(r, TACIT_INTEGER, 0, word);
+}
+
 /* A weight's or a parameter's fraction bits. */
 int64_t weight_scale(const tacit_party *party);
 
@@ -56,6 +60,7 @@ graph_node *logical_or(recorder *r, graph_node *a, graph_node *b);
 graph_node *logical_xor(recorder *r, graph_node *a, graph_node *b);
 
 /* sign.c */
+graph_node *integer_sign(recorder *r, graph_node *x);
 graph_node *absolute_value(recorder *r, graph_node *x);
 
 /* reduce.c: these resolve their axes themselves. */

@@ -1,7 +1,7 @@
 /* A value's sign and magnitude, from one opening of it. */
 #include "src/tensor/nodes.h"
 
-static graph_node *integer_sign(recorder *r, graph_node *x) {
+graph_node *integer_sign(recorder *r, graph_node *x) {
     graph_node *passed = add(r, above(r, x, 0), above(r, x, -1));
     return subtract(r, passed, public_word(r, TACIT_INTEGER, 0, 1));
 }

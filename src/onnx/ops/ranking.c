@@ -35,24 +35,18 @@ static bool record_argmin(call *c) {
 }
 
 /* Booleans of the given shape, true at `index`, which has length 1 along the axis. */
-static tacit_tensor mark(const call *c, tacit_tensor index, int axis, tacit_shape shape) {
-    tacit_tensor blank = tacit_broadcast(integer_scalar(c->party, 0), shape);
-    return tensor_retyped(tacit_scatter_add(blank, axis, index, integer_scalar(c->party, 1)),
+static tacit_tensor mark(tacit_party *party, tacit_tensor index, int axis, tacit_shape shape) {
+    tacit_tensor blank = tacit_broadcast(integer_scalar(party, 0), shape);
+    return tensor_retyped(tacit_scatter_add(blank, axis, index, integer_scalar(party, 1)),
                           TACIT_BOOLEAN);
 }
 
-/* Before opset 13, all the axes from `axis` on count as one. */
+static tacit_tensor hardmax(tacit_tensor x, int axis) {
+    return tensor_as_real(mark(x.party, tacit_argmax(x, axis, true), axis, tacit_shape_of(x)));
+}
+
 static bool record_hardmax(call *c) {
-    tacit_shape shape = call_input(c, 0).shape;
-    bool merged = c->opset < 13;
-    int axis = 0;
-    if (!call_require_reals(c) ||
-        !call_axis(c, node_integer(c->node, "axis", merged ? 1 : -1), shape.rank, &axis)) {
-        return false;
-    }
-    tacit_tensor x = merged ? tacit_flatten(call_tensor(c, 0), axis) : call_tensor(c, 0);
-    tacit_tensor marks = mark(c, tacit_argmax(x, axis, true), axis, tacit_shape_of(x));
-    return call_return(c, tensor_as_real(marks)) && operand_reshape(c, c->outputs, shape);
+    return call_along_axis(c, hardmax);
 }
 
 static bool record_one_hot(call *c) {
@@ -77,8 +71,8 @@ static bool record_one_hot(call *c) {
     }
     tacit_tensor pair = call_tensor(c, 2);
     return call_return_as(c,
-                          tacit_where(mark(c, index, axis, shape), tacit_slice(pair, 0, 1, 2, 1),
-                                      tacit_slice(pair, 0, 0, 1, 1)),
+                          tacit_where(mark(c->party, index, axis, shape),
+                                      tacit_slice(pair, 0, 1, 2, 1), tacit_slice(pair, 0, 0, 1, 1)),
                           values.type);
 }
 
@@ -92,7 +86,7 @@ static bool rank_best(call *c, int axis, int64_t k, bool largest) {
     tacit_tensor left = x;
     for (int64_t i = 0; found && i < k && tacit_ok(c->party); i++) {
         found[k + i] = (largest ? tacit_argmax : tacit_argmin)(left, axis, true);
-        tacit_tensor best = mark(c, found[k + i], axis, given.shape);
+        tacit_tensor best = mark(c->party, found[k + i], axis, given.shape);
         found[i] = tacit_sum(tacit_mul(x, best), TACIT_AXES(axis), true);
         left = tacit_where(best, beyond, left);
     }
