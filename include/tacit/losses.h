@@ -7,7 +7,8 @@
 
 /* logits: [classes] or [batch, classes, ...]. The target is either class indices, as integers in
  * that shape less the class axis, or probabilities in the logits' own shape. An index outside
- * [0, classes) adds nothing to the loss or the gradient, but counts in the mean's divisor. */
+ * [0, classes) is refused in a public input. Any other adds nothing to the loss or the gradient,
+ * but counts in the mean's divisor. */
 TACIT_API tacit_tensor tacit_cross_entropy(tacit_tensor logits, tacit_tensor target);
 /* Binary cross-entropy of sigmoid(logits), with targets from 0 to 1. */
 TACIT_API tacit_tensor tacit_bce(tacit_tensor logits, tacit_tensor target);

@@ -42,6 +42,7 @@ static graph_node *embedding(recorder *r, graph_node *indices, graph_node *weigh
     } else if (shape.rank == TACIT_MAX_RANK) {
         refuse(r, TACIT_INVALID, "a tensor has at most %d axes", TACIT_MAX_RANK);
     }
+    refuse_known_outside(r, indices, 0, 0, table.dims[0]);
     if (!call_ok(r)) {
         return placeholder();
     }

@@ -99,6 +99,7 @@ static graph_node *class_chances(recorder *r, graph_node *target, tacit_shape lo
                       shape_to_text(shape_of(target)).text);
     }
     axis_settings along = axes_as_one(&logits, axis, axis + 1);
+    refuse_known_outside(r, target, axis, 0, along.length);
     graph_node *indices = reshape(r, target, TACIT_SHAPE(along.outer, 1, along.inner));
     return reshape(r, one_hot(r, indices, along.length), logits);
 }

@@ -1,6 +1,9 @@
 #include "src/nn/one_hot.h"
 
+#include <inttypes.h>
 #include <math.h>
+
+#include "src/tensor/runtime.h"
 
 /* Up to here, a comparison for each position is about as cheap as two digits, in half the rounds.
  */
@@ -66,4 +69,21 @@ graph_node *one_hot(recorder *r, graph_node *indices, int64_t length) {
     }
     return length <= LONGEST_DIRECT ? between_bounds(r, bounds_reached(r, indices, 1, length))
                                     : hot_by_two_digits(r, indices, length);
+}
+
+void refuse_known_outside(recorder *r, const graph_node *indices, int64_t axis, int64_t least,
+                          int64_t length) {
+    const double *known = exact_values(indices);
+    for (int64_t i = 0, count = known ? count_of(indices) : 0; i < count && call_ok(r); i++) {
+        if (known[i] < (double)least || known[i] >= (double)length) {
+            refuse(r, TACIT_INVALID, "index %.0f is outside axis %d, of length %" PRId64, known[i],
+                   (int)axis, length);
+        }
+    }
+}
+
+bool tensor_check_indices(tacit_tensor indices, int axis, int64_t length) {
+    recorder r = begin_call("gather", indices.party);
+    refuse_known_outside(&r, use(&r, indices), axis, -length, length);
+    return call_ok(&r);
 }

@@ -263,6 +263,24 @@ Test(training, an_embedding_costs_about_one_word_an_entry_and_nothing_for_public
         cr_assert(tacit_clear_error(party));                                                       \
     } while (0)
 
+Test(training, a_public_index_outside_its_axis_is_refused) {
+    tacit_party *party = planner();
+    tacit_tensor table = tacit_reshape(filled(party, TACIT_SHARED, 6, 1), TACIT_SHAPE(2, 3));
+    const int64_t low[] = {0, -1}, high[] = {3, 0}, last_class[] = {0, 2};
+    const int64_t *all[] = {low, high, last_class};
+    tacit_tensor given[3];
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        given[i] = tacit_input_integer(party, "i", TACIT_ALL, TACIT_SHAPE(2), all[i]);
+    }
+    EXPECT_REFUSAL(tacit_embedding(given[0], table), "index -1 is outside axis 0, of length 2");
+    EXPECT_REFUSAL(tacit_embedding(tacit_unsqueeze(given[2], 0), table), "index 2 is outside");
+    EXPECT_REFUSAL(tacit_cross_entropy(table, given[0]), "index -1 is outside axis 1, of length 3");
+    EXPECT_REFUSAL(tacit_cross_entropy(table, given[1]), "index 3 is outside");
+    tacit_cross_entropy(table, given[2]);
+    cr_expect(tacit_ok(party), "%s", tacit_error(party));
+    tacit_leave(party);
+}
+
 Test(training, mistakes_in_layers_and_losses_are_named) {
     tacit_party *party = planner();
     tacit_tensor none = TACIT_NONE;

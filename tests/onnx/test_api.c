@@ -47,6 +47,17 @@ Test(api, describes_inputs_and_outputs) {
     cr_expect_str_eq(tacit_model_output_name(model, 0), "identity1_0");
 }
 
+Test(api, refuses_a_public_input_that_gathers_outside_the_table) {
+    tacit_model *model = tacit_model_load(party, FIXTURES "/patterns/embedding.onnx", 0);
+    for (int64_t index = -51; index <= 50; index++) {
+        tacit_forward(model, tacit_input_integer(party, "i", TACIT_ALL, TACIT_SHAPE(1), &index));
+        if (index == -51 || index == 50) {
+            expect_mistake("is outside axis 0, of length 50");
+        }
+        cr_assert(tacit_ok(party), "%s", tacit_error(party));
+    }
+}
+
 Test(api, checks_inputs_and_goes_on_after_a_mistake) {
     tacit_model *model = load("torch_shapes_dynamic");
     tacit_tensor inputs[2] = {filled(TACIT_SHAPE(5, 2, 3, 4), 1), filled(TACIT_SHAPE(5, 4), 1)};

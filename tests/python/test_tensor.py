@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import tacit
+from tacit.nn import functional as F
 
 rng = np.random.default_rng(0)
 VALUES = {
@@ -76,6 +77,14 @@ def test_an_expression_gives_what_pytorch_does(shared, expression):
     found = evaluate(expression, tacit, shared).open()
     assert (found.shape, found.dtype.kind) == (expected.shape, expected.dtype.kind)
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("loss", ["cross_entropy", "nll_loss"])
+def test_a_secret_label_of_minus_100_adds_nothing(shared, loss):
+    x, y = np.linspace(-2, 1, 360).reshape(3, 120), np.array([7, -100, 119])
+    expected = getattr(torch.nn.functional, loss)(torch.tensor(x), torch.tensor(y)).item()
+    found = getattr(F, loss)(shared(x), shared(y), reduction="sum") / (shared(y) != -100).sum()
+    assert found.open() == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_slice_may_run_backwards(shared):
@@ -144,6 +153,12 @@ def test_printing_shows_only_shape_and_holder(shared):
         (lambda x: tacit.open(x, 1), TypeError, "to=1"),
         (lambda x: f"{x.sum():.3f}", TypeError, r"\.open"),
         (lambda x: tacit.optim.SGD([torch.ones(1)]), TypeError, "from_pytorch"),
+        (lambda x: F.embedding([0, 2], x), ValueError, "index 2 is outside"),
+        (lambda x: F.embedding([-1], x), ValueError, "index -1 is outside"),
+        (lambda x: F.cross_entropy(x, [0, -100]), ValueError, "index -100 is outside"),
+        (lambda x: F.nll_loss(x, [0, -1]), ValueError, "outside 0 to 2"),
+        (lambda x: F.one_hot([3], 3), ValueError, "outside 0 to 2"),
+        (lambda x: F.one_hot([3], -1), ValueError, "number must be given"),
         (lambda x: x[2], IndexError, "outside"),
         (lambda x: x[0, 0, 0], IndexError, "too many"),
         (lambda x: x[[0.5]], IndexError, "integers"),

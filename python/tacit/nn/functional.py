@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .. import errors
-from .._arrays import INTEGER
+from .._arrays import INTEGER, REAL
 from .._functions import where
 from .._inputs import ones
-from .._library import NONE, Pointer, c_options, c_shape, choose, lib
+from .._library import ALL, NONE, Pointer, c_options, c_shape, choose, lib
 from .._party import current
 from .._tensor import Operand, Tensor, as_tensor
 
@@ -276,7 +276,7 @@ def dropout2d(input: Operand, p: float = 0.5, training: bool = True) -> Tensor:
 
 
 def embedding(input: Operand, weight: Operand, padding_idx: int | None = None) -> Tensor:
-    """A secret index outside the table gives zeros, since an error would tell of it."""
+    """An index outside the table is refused in a public input. A secret one gives zeros."""
     indices, table = _tensor(input), _tensor(weight)
     rows = indices._apply(lib.tacit_embedding, table._handle)
     if padding_idx is None:
@@ -285,8 +285,21 @@ def embedding(input: Operand, weight: Operand, padding_idx: int | None = None) -
     return where(is_padding.unsqueeze(-1), table.detach()[padding_idx], rows)
 
 
+def _classes(value: Operand, count: int) -> Tensor:
+    classes = _tensor(value)
+    if classes.dtype == REAL or count < 1:
+        raise errors.InvalidError("classes must be integers, and their number must be given")
+    if classes.owner == ALL:
+        # Only the library has the values. Recording an embedding checks them, and computes nothing.
+        try:
+            embedding(classes.flatten(), ones(count, 1))
+        except errors.InvalidError as error:
+            raise errors.InvalidError(f"a class lies outside 0 to {count - 1}") from error
+    return classes
+
+
 def one_hot(input: Operand, num_classes: int) -> Tensor:
-    return (_tensor(input).unsqueeze(-1) == np.arange(num_classes)).long()
+    return (_classes(input, num_classes).unsqueeze(-1) == np.arange(num_classes)).long()
 
 
 def gelu(input: Operand, approximate: str = "none") -> Tensor:
@@ -327,7 +340,7 @@ def _loss(function: Any, x: Tensor, target: Operand, reduction: str, terms: int)
 
 
 def cross_entropy(input: Operand, target: Operand, *, reduction: str = "mean") -> Tensor:
-    """A class outside the logits adds nothing but, unlike an ignore_index, counts in the mean."""
+    """A secret class outside the logits, such as -100, adds nothing but counts in the mean."""
     x = _tensor(input)
     classes = x.shape[x.ndim > 1] if x.ndim else 1
     return _loss(lib.tacit_cross_entropy, x, target, reduction, x.numel() // max(classes, 1))
@@ -335,10 +348,12 @@ def cross_entropy(input: Operand, target: Operand, *, reduction: str = "mean") -
 
 def nll_loss(input: Operand, target: Operand, *, reduction: str = "mean") -> Tensor:
     x, classes = _tensor(input), _tensor(target)
-    if classes.dtype != INTEGER or classes.shape != x.shape[:1] + x.shape[2:]:
+    if x.ndim < 2 or classes.dtype != INTEGER or classes.shape != x.shape[:1] + x.shape[2:]:
         raise errors.InvalidError(f"{classes} does not hold a class for each row of {x}")
     reduce = choose("reduction", reduction, {"mean": Tensor.mean, "sum": Tensor.sum})
-    loss: Tensor = reduce(-x.gather(1, classes.unsqueeze(1)))
+    # A negative class would count from the end, but must add nothing.
+    places = where(_classes(classes, x.shape[1]) < 0, x.shape[1], classes)
+    loss: Tensor = reduce(-x.gather(1, places.unsqueeze(1)))
     return loss
 
 

@@ -1,7 +1,5 @@
 /* Reading and writing at indices that are a tensor. Indices that everyone has at hand become a take
  * or its adjoint. Any others become one-hot vectors, which multiply the values. */
-#include <inttypes.h>
-
 #include "src/nn/one_hot.h"
 
 /* Places along the middle axis of an array [outer, length, inner]. */
@@ -35,12 +33,7 @@ static selection select_along(recorder *r, tacit_shape shape, int64_t axis, grap
     if (indices->spec.type != TACIT_INTEGER) {
         refuse(r, TACIT_INVALID, "the indices must be integers; tacit_cast makes them");
     }
-    for (int64_t i = 0; call_ok(r) && s.known && i < count_of(indices); i++) {
-        if (s.known[i] < (double)-s.axis.length || s.known[i] >= (double)s.axis.length) {
-            refuse(r, TACIT_INVALID, "index %.0f is outside axis %d, of length %" PRId64,
-                   s.known[i], (int)axis, s.axis.length);
-        }
-    }
+    refuse_known_outside(r, indices, axis, -s.axis.length, s.axis.length);
     s.indices = reshape(r, indices, is_vector(&s) ? TACIT_SHAPE(1, taken, 1) : taken_shape(&s));
     s.known = indices->rows.batch ? NULL : s.known;
     return s;
