@@ -46,10 +46,11 @@ class Parameter(Tensor):
     @property
     def grad(self) -> Tensor:
         """Zeros, where PyTorch has None."""
-        return self._apply(lib.tacit_grad)._as_view()
+        return self._apply(lib.tacit_grad)._as_part_of(self, "grad")
 
     @grad.setter
     def grad(self, gradient: Operand) -> None:
+        self._take_back(gradient, "grad")
         handle = NONE if gradient is None else self._operand(gradient)
         self._party._call(lib.tacit_set_grad, self._handle, handle)
 

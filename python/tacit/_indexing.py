@@ -41,7 +41,7 @@ def _axes_used(part: Any) -> int:
     return 0 if part is None or part is ... else part.ndim if _is_mask(part) else 1
 
 
-def _parse(shape: tuple[int, ...], key: Any) -> tuple[list[Any], dict[int, Any]]:
+def parse(shape: tuple[int, ...], key: Any) -> tuple[list[Any], dict[int, Any]]:
     """The numbers, slices and Nones; and the arrays, by their axes in the result of those."""
     parts = [_normalised(part) for part in (key if isinstance(key, tuple) else (key,))]
     spare = len(shape) - sum(_axes_used(part) for part in parts)
@@ -103,10 +103,10 @@ def _read_basic(x: _tensor.Tensor, basic: list[Any]) -> _tensor.Tensor:
 
 
 def read(x: _tensor.Tensor, key: Any) -> _tensor.Tensor:
-    basic, arrays = _parse(x.shape, key)
-    x = _read_basic(x, basic)
+    basic, arrays = parse(x.shape, key)
     if not arrays:
-        return x
+        return _read_basic(x, basic)._as_part_of(x, (basic, arrays))
+    x = _read_basic(x, basic)
     axes = list(arrays)
     first, index = axes[0], arrays[axes[0]]
     if len(axes) > 1:
@@ -126,7 +126,7 @@ def written(x: _tensor.Tensor, key: Any, value: _tensor.Tensor) -> _tensor.Tenso
         if key.shape != x.shape[: key.ndim]:
             raise IndexError(f"a mask of shape {key.shape} does not fit a tensor of {x.shape}")
         return value.reshape(()).where(key.reshape(*key.shape, *[1] * (x.ndim - key.ndim)), x)
-    basic, arrays = _parse(x.shape, key)
+    basic, arrays = parse(x.shape, key)
     if any(isinstance(positions, _tensor.Tensor) for positions in arrays.values()):
         raise errors.UnsupportedError("to write at a tensor of indices, use scatter")
     sources = np.arange(x.numel())

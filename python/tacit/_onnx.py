@@ -41,6 +41,8 @@ class OnnxModel(Module):
 
     def _record(self, inputs: Sequence[Operand]) -> list[Tensor]:
         party, count = self._party, len(self.output_names)
+        for _, parameter in self._parameters:
+            parameter._require_current()
         handles = [as_tensor(party, x)._handle for x in inputs]
         outputs = ffi.new("tacit_tensor[]", count)
         party._call(lib.tacit_model_set_training, self._pointer, self.training)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 import operator
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
@@ -102,7 +103,10 @@ def _reflected(function: Any) -> Callable[[Tensor, Operand], Tensor]:
 
 def _in_place(operation: Callable[[Tensor, Any], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
     def method(self: Tensor, other: Operand) -> Tensor:
-        return self._become(operation(self, other))
+        self._become(operation(self, other))
+        for whole in self._living_wholes():
+            whole._changed_parts = (*whole._changed_parts_but(self), self)
+        return self
 
     return method
 
@@ -113,16 +117,25 @@ class Tensor:
     Operations only record themselves. They run when something is opened, or at an optimiser's step.
     """
 
-    __slots__ = ("_party", "_handle", "_shape", "_is_view", "__weakref__")
+    __slots__ = ("_party", "_held", "_shape", "_wholes", "_place", "_changed_parts", "__weakref__")
     __array_ufunc__ = None  # array + tensor comes to __radd__
 
     def __init__(self, party: Party, handle: Pointer) -> None:
         if not isinstance(party, Party):
             raise TypeError("make a tensor with tacit.tensor(values, owner=...)")
         self._party = party
-        self._handle = handle
+        self._held = handle
         self._shape: tuple[int, ...] | None = None
-        self._is_view = False
+        # In PyTorch a part shares the memory of its wholes. Here it is a copy, so a whole is
+        # refused once it has missed a change to a part.
+        self._wholes: tuple[weakref.ref[Tensor], ...] = ()
+        self._place: object = None
+        self._changed_parts: tuple[Tensor, ...] = ()
+
+    @property
+    def _handle(self) -> Pointer:
+        self._require_current()
+        return self._held
 
     def _apply(self, function: Any, *arguments: object) -> Tensor:
         return Tensor(self._party, self._party._make(function, self._handle, *arguments))
@@ -130,15 +143,38 @@ class Tensor:
     def _operand(self, value: Operand) -> Pointer:
         return as_tensor(self._party, value)._handle
 
-    def _as_view(self) -> Tensor:
+    def _living_wholes(self) -> list[Tensor]:
+        return [whole for reference in self._wholes if (whole := reference()) is not None]
+
+    def _as_part_of(self, whole: Tensor, place: object = None) -> Tensor:
         """Marks what PyTorch would write through, so that a write is refused and not lost."""
-        self._is_view = True
+        self._wholes = tuple(map(weakref.ref, [whole, *whole._living_wholes()]))
+        self._place = place
         return self
+
+    def _view(self, function: Any, *arguments: object) -> Tensor:
+        return self._apply(function, *arguments)._as_part_of(self)
+
+    def _take_back(self, part: Operand, place: object) -> None:
+        """x[i] += y changes a part too, but then assigns it to the place that it came from."""
+        if isinstance(part, Tensor) and part._place == place and part._wholes[0]() is self:
+            for whole in part._living_wholes():
+                whole._changed_parts = whole._changed_parts_but(part)
+
+    def _changed_parts_but(self, part: Tensor) -> tuple[Tensor, ...]:
+        return tuple(x for x in self._changed_parts if x is not part)
+
+    def _require_current(self) -> None:
+        if self._changed_parts:
+            raise errors.UnsupportedError(
+                "a part of this tensor, or its gradient, was changed as in `part += y`, which does "
+                "not reach the whole; write x[i] += y or p.grad *= c, or else part = part + y"
+            )
 
     def _become(self, value: Tensor) -> Tensor:
         if value.shape != self.shape:
             raise errors.InvalidError(f"a result of shape {value.shape} does not fit {self.shape}")
-        self._handle = value._handle
+        self._held = value._handle
         return self
 
     def _axis(self, dim: int) -> int:
@@ -151,7 +187,7 @@ class Tensor:
     @property
     def shape(self) -> tuple[int, ...]:
         if self._shape is None:
-            shape = self._party._call(lib.tacit_shape_of, self._handle)
+            shape = self._party._call(lib.tacit_shape_of, self._held)
             self._shape = tuple(shape.dims[0 : shape.rank])
         return self._shape
 
@@ -162,12 +198,12 @@ class Tensor:
     @property
     def dtype(self) -> np.dtype[Any]:
         """What opening gives: NumPy's float64, int64 or bool."""
-        return DTYPES[self._party._call(lib.tacit_type_of, self._handle)]
+        return DTYPES[self._party._call(lib.tacit_type_of, self._held)]
 
     @property
     def owner(self) -> int:
         """Who knows the values: a rank, `tacit.ALL` or `tacit.SHARED`."""
-        return int(self._party._call(lib.tacit_owner, self._handle))
+        return int(self._party._call(lib.tacit_owner, self._held))
 
     def size(self, dim: int | None = None) -> Any:
         return self.shape if dim is None else self.shape[dim]
@@ -225,7 +261,7 @@ class Tensor:
 
     @property
     def requires_grad(self) -> Bool:
-        return bool(self._party._call(lib.tacit_is_tracked, self._handle))
+        return bool(self._party._call(lib.tacit_is_tracked, self._held))
 
     def backward(self, gradient: Operand = None) -> None:
         """Adds this loss's gradient to every trainable parameter's."""
@@ -235,7 +271,7 @@ class Tensor:
         self._party._call(lib.tacit_backward, self._handle)
 
     def detach(self) -> Tensor:
-        return self._apply(lib.tacit_detach)._as_view()
+        return self._view(lib.tacit_detach)
 
     # Element by element
 
@@ -453,7 +489,7 @@ class Tensor:
     # Shapes
 
     def reshape(self, *shape: int | Sequence[int]) -> Tensor:
-        return self._apply(lib.tacit_reshape, c_shape(sizes_in(shape)))._as_view()
+        return self._view(lib.tacit_reshape, c_shape(sizes_in(shape)))
 
     view = reshape
 
@@ -483,13 +519,13 @@ class Tensor:
         return self.reshape([n for axis, n in enumerate(self.shape) if n != 1 or axis not in axes])
 
     def unsqueeze(self, dim: int) -> Tensor:
-        return self._apply(lib.tacit_unsqueeze, dim)._as_view()
+        return self._view(lib.tacit_unsqueeze, dim)
 
     def transpose(self, dim0: int, dim1: int) -> Tensor:
-        return self._apply(lib.tacit_transpose, dim0, dim1)._as_view()
+        return self._view(lib.tacit_transpose, dim0, dim1)
 
     def permute(self, *dims: int | Sequence[int]) -> Tensor:
-        return self._apply(lib.tacit_permute, c_shape(sizes_in(dims)))._as_view()
+        return self._view(lib.tacit_permute, c_shape(sizes_in(dims)))
 
     def t(self) -> Tensor:
         if self.ndim > 2:
@@ -508,7 +544,7 @@ class Tensor:
         shape = sizes_in(sizes)
         for axis in range(-builtins.min(len(shape), self.ndim), 0):
             shape[axis] = self.shape[axis] if shape[axis] == -1 else shape[axis]
-        return self._apply(lib.tacit_broadcast, c_shape(shape))._as_view()
+        return self._view(lib.tacit_broadcast, c_shape(shape))
 
     broadcast_to = expand
 
@@ -537,7 +573,7 @@ class Tensor:
         return x.reshape(self.shape).clone()
 
     def unfold(self, dimension: int, size: int, step: int) -> Tensor:
-        return self._apply(lib.tacit_unfold, dimension, size, step)._as_view()
+        return self._view(lib.tacit_unfold, dimension, size, step)
 
     def tril(self, diagonal: int = 0) -> Tensor:
         return self * np.tril(np.ones(self.shape[-2:], bool), diagonal)
@@ -548,10 +584,12 @@ class Tensor:
     # Parts
 
     def __getitem__(self, key: Any) -> Tensor:
-        return _indexing.read(self, key)._as_view()
+        return _indexing.read(self, key)
 
     def __setitem__(self, key: Any, value: Operand) -> None:
-        if self._is_view:
+        if self._changed_parts:
+            self._take_back(value, _indexing.parse(self.shape, key))
+        if self._wholes:
             raise errors.UnsupportedError(
                 "a write to part of a tensor would not reach the whole; write x[i, j] in place of "
                 "x[i][j], or clone() the part first"
@@ -566,7 +604,7 @@ class Tensor:
         first = start + size if start < 0 else start
         if not 0 <= first <= first + length <= size:
             raise errors.InvalidError(f"{length} from {start} do not lie within {size}")
-        return self._apply(lib.tacit_slice, dim, first, first + length, 1)._as_view()
+        return self._view(lib.tacit_slice, dim, first, first + length, 1)
 
     def select(self, dim: int, index: int) -> Tensor:
         return self.narrow(dim, index, 1).squeeze(dim)

@@ -60,6 +60,8 @@ class Optimizer:
         It returns what `open` names, such as the loss, opened to `to` in that same run.
         """
         tensors = [open] if isinstance(open, Tensor) else list(open)
+        for parameter in self.params:
+            parameter._require_current()
         if self._privacy:
             if tensors:
                 raise ValueError("what a private step opened would not be covered by its epsilon")

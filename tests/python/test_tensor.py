@@ -182,6 +182,48 @@ def test_augmented_assignment_changes_the_tensor(shared):
     assert alias.open().tolist() == [[3, 5], [6, 8]]
 
 
+@pytest.mark.parametrize(
+    "view", "x[0]; x[:]; x.T[1]; x.flatten(); x.detach(); x.split(1)[1]; x.unsqueeze(0)".split("; ")
+)
+def test_a_tensor_that_missed_a_change_to_its_part_is_refused(shared, view):
+    x = shared([[1.0, 2.0], [3.0, 4.0]])
+    part = eval(view)
+    before = part.open()
+    part += 1
+    assert np.array_equal(part.open(), before + 1) and x.shape == (2, 2)
+    for use in x.open, x.sum, lambda: part.sum() + x, lambda: x.__setitem__(1, part):
+        with pytest.raises(tacit.UnsupportedError, match="does not reach the whole"):
+            use()
+
+
+def test_changing_a_copy_or_putting_a_part_back_leaves_the_whole_usable(shared):
+    x = shared([[1.0, 2.0], [3.0, 4.0]])
+    for copied in x[[0]], x[0].clone(), x.flip(0), x.roll(1), x.repeat(1, 1):
+        copied += 1
+    column = x[:, 1]
+    column *= 2
+    column += 1
+    x[:, 1] = column
+    x[[1]] -= 1
+    with pytest.raises(tacit.UnsupportedError, match="would not reach"):
+        x[0][0] += 1
+    assert x.open().tolist() == [[1, 5], [2, 8]]
+
+
+def test_a_step_refuses_a_gradient_that_was_changed_on_the_side(shared):
+    w = tacit.tensor([1.0], owner=0, requires_grad=True)
+    optimizer = tacit.optim.SGD([w], lr=1)
+    (w * shared([2.0])).sum().backward()
+    w.grad *= 2
+    gradient = w.grad
+    gradient *= 2
+    with pytest.raises(tacit.UnsupportedError, match="does not reach the whole"):
+        optimizer.step()
+    w.grad = gradient
+    optimizer.step()
+    assert w.open().tolist() == [-7]
+
+
 @pytest.mark.parametrize("sign", "+ - * // % ** & | ^ << >>".split())
 def test_every_augmented_assignment_reaches_an_alias_of_a_reshaped_tensor(shared, sign):
     def changed(x):
