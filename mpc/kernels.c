@@ -69,6 +69,12 @@ mpc_step fields_step(int kind, int64_t words, uint64_t field_tops) {
     return element_step(kind, 1, words, (element_settings){.field_tops = field_tops});
 }
 
+mpc_step turn_step(int64_t outer, int64_t half, turn_settings settings) {
+    mpc_step step = blank_step(STEP_ADD_TURNED, outer, half);
+    step.turn = settings;
+    return step;
+}
+
 void run_fields(mpc_backend *backend, int kind, uint64_t field_tops, step_operand out,
                 step_operand a, step_operand b) {
     mpc_step step = fields_step(kind, out.count, field_tops);

@@ -14,6 +14,8 @@ mpc_step axis_step(int kind, axis_settings axis);
 mpc_step element_step(int kind, int64_t rows, int64_t columns, element_settings settings);
 /* STEP_ADD_FIELDS or STEP_SUBTRACT_FIELDS. */
 mpc_step fields_step(int kind, int64_t words, uint64_t field_tops);
+/* STEP_ADD_TURNED on arrays of [outer, 2, half]. */
+mpc_step turn_step(int64_t outer, int64_t half, turn_settings settings);
 
 /* out = a plus or minus b, over out.count words. */
 void run_fields(mpc_backend *backend, int kind, uint64_t field_tops, step_operand out,

@@ -88,3 +88,12 @@ bool product_measure(const mpc_product *product, product_sizes *sizes) {
     return well_formed && sizes->left != INVALID && sizes->right != INVALID &&
            sizes->result != INVALID && sizes->depth != INVALID;
 }
+
+uint64_t product_multiply_adds(const mpc_product *product) {
+    mpc_product forward = *product;
+    forward.kind = product->kind == PRODUCT_MATMUL ? PRODUCT_MATMUL : PRODUCT_CONV;
+    product_sizes sizes;
+    return product->kind != PRODUCT_ELEMENTWISE && product_measure(&forward, &sizes)
+               ? (uint64_t)sizes.result * (uint64_t)sizes.depth
+               : 0;
+}

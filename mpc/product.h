@@ -58,6 +58,8 @@ typedef struct {
 #ifndef __cplusplus
 /* False for a malformed or oversized product. Dimensions of 0 are fine. */
 bool product_measure(const mpc_product *product, product_sizes *sizes);
+/* In a plain sum, padding included; none for an element-wise product. */
+uint64_t product_multiply_adds(const mpc_product *product);
 #endif
 
 #endif

@@ -9,7 +9,7 @@
 #include "mpc/workspace.h"
 
 /* Raised whenever messages, plans or the use of streams change. */
-#define PROTOCOL_VERSION 3
+#define PROTOCOL_VERSION 4
 
 typedef enum {
     SESSION_SECURE,

@@ -13,6 +13,7 @@
     X(STEP_SPREAD, step_spread)                                                                    \
     X(STEP_ADD_FIELDS, step_add_fields)                                                            \
     X(STEP_SUBTRACT_FIELDS, step_subtract_fields)                                                  \
+    X(STEP_ADD_TURNED, step_add_turned)                                                            \
     X(STEP_CLEAR_ROUND, step_clear_round)                                                          \
     X(STEP_CLEAR_ABOVE, step_clear_above)                                                          \
     X(STEP_CLEAR_EXCESS, step_clear_excess)                                                        \
@@ -69,6 +70,10 @@ typedef struct {
 } element_settings;
 
 typedef struct {
+    int64_t right_operand, inverse; /* see mpc/steps/pairs.h */
+} turn_settings;
+
+typedef struct {
     int32_t kind;
     int32_t lead; /* 1 at the one party that adds public terms to its share */
     int64_t rows, columns;
@@ -77,6 +82,7 @@ typedef struct {
         strided_settings strided;
         axis_settings axis;
         element_settings element;
+        turn_settings turn;
     };
 } mpc_step;
 

@@ -4,7 +4,8 @@
  *     x y = x' y + a y' + a b.
  * The holders of y compute the first term and the holders of a the second; the dealer shares the
  * third. If y is private, only its owner needs x', and that owner needs no share of a. Then every
- * process computes one product instead of two, and the owner sends nothing for x.
+ * process computes one product instead of two, and the owner sends nothing for x. Two parties get
+ * there for shared operands too, by protocols/paired_product.c.
  *
  * 1 round; 64 bits for each element of an operand that is not masked yet, to each party that needs
  * it; and 64 bits from the dealer for each element of the result. */
@@ -60,6 +61,22 @@ static masked_form without_mask_at(lowering *l, masked_form form, mpc_ranks owne
     return (masked_form){opened, form.mask};
 }
 
+/* x' y + a y', where y is operand number `y`. */
+static void write_two_terms(lowering *l, const mpc_product *product, const masked_form forms[2],
+                            int y, plan_span y_words, plan_span out) {
+    int x = 1 - y;
+    mpc_ranks y_holders = y_words.where;
+    plan_span factors[2];
+    factors[x] = forms[x].opened;
+    factors[y] = y_words;
+    plan_product(l->plan, product, span_only_at(out, y_holders), factors[0], factors[1], false);
+    factors[x] = plan_expand_mask(l->plan, forms[x].mask, forms[x].opened.words);
+    factors[y] = forms[y].opened;
+    plan_span second = span_only_at(out, forms[x].mask.holders);
+    plan_product(l->plan, product, span_only_at(second, ~y_holders), factors[0], factors[1], false);
+    plan_product(l->plan, product, span_only_at(second, y_holders), factors[0], factors[1], true);
+}
+
 static plan_span multiply_secrets(lowering *l, const mpc_product *product, int64_t count,
                                   mpc_value *operands[2]) {
     int y = operands[1]->known == KNOWN_TO_ONE || operands[0]->known != KNOWN_TO_ONE;
@@ -73,21 +90,17 @@ static plan_span multiply_secrets(lowering *l, const mpc_product *product, int64
         forms[x] = without_mask_at(l, forms[x], y_holders);
     }
     plan_span out = plan_new_buffer(l->plan, count, y_holders | forms[x].mask.holders);
-
-    plan_span factors[2];
-    factors[x] = forms[x].opened;
-    factors[y] = operands[y]->words;
-    plan_product(l->plan, product, span_only_at(out, y_holders), factors[0], factors[1], false);
-    factors[x] = plan_expand_mask(l->plan, forms[x].mask, operands[x]->words.words);
-    factors[y] = forms[y].opened;
-    plan_span second = span_only_at(out, forms[x].mask.holders);
-    plan_product(l->plan, product, span_only_at(second, ~y_holders), factors[0], factors[1], false);
-    plan_product(l->plan, product, span_only_at(second, y_holders), factors[0], factors[1], true);
+    bool paired = !y_private && out.where == forms[x].mask.holders && pairing_pays(product, forms);
+    if (paired) {
+        write_paired_product(l, product, forms, out);
+    } else {
+        write_two_terms(l, product, forms, y, operands[y]->words, out);
+    }
 
     /* The dealer's term comes last, to give the dealer the most time. */
     mpc_request request;
     memset(&request, 0, sizeof request);
-    request.kind = CORRELATION_PRODUCT;
+    request.kind = paired ? CORRELATION_PAIRED_PRODUCT : CORRELATION_PRODUCT;
     memcpy(&request.product, product, sizeof *product);
     plan_span third = plan_new_buffer(l->plan, count, out.where);
     plan_deal(l->plan, &request, (plan_mask[]){forms[0].mask, forms[1].mask}, third);

@@ -10,6 +10,8 @@ bool describe_correlation(const mpc_request *request, correlation *described) {
     switch (request->kind) {
     case CORRELATION_PRODUCT:
         return describe_product(request, described);
+    case CORRELATION_PAIRED_PRODUCT:
+        return describe_paired_product(request, described);
     case CORRELATION_MASK_PARTS:
         describe_mask_parts(request, described);
         return true;

@@ -14,6 +14,7 @@ enum {
     CORRELATION_AND = 6,
     CORRELATION_NEGATED_MASK = 7,
     CORRELATION_MASK_BITS = 8,
+    CORRELATION_PAIRED_PRODUCT = 9,
 };
 
 #define MAX_SHIFT 60
@@ -24,8 +25,15 @@ typedef struct {
     uint64_t field_tops;
 } shared_words;
 
+/* One holder's stream, which `step` adds to a mask in place of a plain sum. */
+typedef struct {
+    uint64_t holder; /* as a set; empty if there is none */
+    mpc_step step;
+} turned_stream;
+
 typedef struct {
     shared_words masks[REQUEST_MAX_MASKS];
+    turned_stream turned[REQUEST_MAX_MASKS];
     shared_words result[2]; /* one after the other */
     mpc_step step;          /* makes the result from the masks, unless that is a product */
 } correlation;
@@ -34,6 +42,7 @@ typedef struct {
 bool describe_correlation(const mpc_request *request, correlation *described);
 
 bool describe_product(const mpc_request *request, correlation *described);
+bool describe_paired_product(const mpc_request *request, correlation *described);
 void describe_mask_parts(const mpc_request *request, correlation *described);
 void describe_digit_tables(element_settings settings, correlation *described);
 void describe_merge(element_settings settings, correlation *described);
@@ -41,6 +50,10 @@ void describe_bit_words(element_settings settings, correlation *described);
 void describe_and(element_settings settings, correlation *described);
 void describe_negated_mask(element_settings settings, correlation *described);
 void describe_mask_bits(element_settings settings, correlation *described);
+
+static inline bool is_product(const mpc_request *request) {
+    return request->kind == CORRELATION_PRODUCT || request->kind == CORRELATION_PAIRED_PRODUCT;
+}
 
 static inline int64_t correlation_words(const correlation *described) {
     return described->result[0].words + described->result[1].words;

@@ -43,6 +43,19 @@ static step_operand expand_mask(const dealing *d, const workspace *space, stream
     return (step_operand){space->words, shape.words};
 }
 
+/* The turned stream passes through the result's memory, which is free until the masks are made. */
+static step_operand expand_turned_mask(const dealing *d, const workspace *space, stream_range range,
+                                       shared_words shape, turned_stream turned) {
+    stream_range plain = {range.position, range.holders & ~turned.holder};
+    turned.step.out = turned.step.in[0] = expand_mask(d, space, plain, shape);
+    if (turned.holder) {
+        turned.step.in[1] =
+            expand_mask(d, &d->result, (stream_range){range.position, turned.holder}, shape);
+        d->backend->step(d->backend, &turned.step);
+    }
+    return turned.step.out;
+}
+
 /* Sends the share that makes words [start, start + shape.words) of the result add up. */
 static bool send_correction(dealing *d, const mpc_request *request, int64_t start,
                             shared_words shape) {
@@ -79,11 +92,12 @@ static bool serve_request(dealing *d, const mpc_request *request) {
     describe_correlation(request, &described);
     step_operand masks[REQUEST_MAX_MASKS];
     for (int i = 0; i < REQUEST_MAX_MASKS; i++) {
-        masks[i] = expand_mask(d, &d->masks[i], request->masks[i], described.masks[i]);
+        masks[i] = expand_turned_mask(d, &d->masks[i], request->masks[i], described.masks[i],
+                                      described.turned[i]);
         described.step.in[i] = masks[i];
     }
     step_operand result = {d->result.words, correlation_words(&described)};
-    if (request->kind == CORRELATION_PRODUCT) {
+    if (is_product(request)) {
         run_product(d->backend, &request->product, masks[0], masks[1], result, false);
     } else {
         described.step.out = result;
@@ -123,6 +137,9 @@ static bool reserve_memory(dealing *d, const request_list *list) {
         result_words = max_i64(result_words, correlation_words(&described));
         for (int k = 0; k < REQUEST_MAX_MASKS; k++) {
             mask_words[k] = max_i64(mask_words[k], described.masks[k].words);
+            if (described.turned[k].holder) {
+                result_words = max_i64(result_words, described.masks[k].words);
+            }
         }
     }
     d->mask_words = max_i64(result_words, d->result.capacity);

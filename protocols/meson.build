@@ -11,6 +11,7 @@ core_sources += files(
   'lower.c',
   'lowering.c',
   'open.c',
+  'paired_product.c',
   'prepare.c',
   'profile.c',
   'request_list.c',

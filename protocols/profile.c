@@ -56,15 +56,6 @@ void profile_turn(void *context, const plan_action *action, bool receives) {
     }
 }
 
-uint64_t product_multiply_adds(const mpc_product *product) {
-    mpc_product forward = *product;
-    forward.kind = product->kind == PRODUCT_MATMUL ? PRODUCT_MATMUL : PRODUCT_CONV;
-    product_sizes sizes;
-    return product->kind != PRODUCT_ELEMENTWISE && product_measure(&forward, &sizes)
-               ? (uint64_t)sizes.result * (uint64_t)sizes.depth
-               : 0;
-}
-
 uint64_t plan_multiply_adds(const mpc_plan *plan) {
     uint64_t total = 0;
     for (int32_t i = 0; i < plan->turns.count; i++) {
@@ -72,8 +63,7 @@ uint64_t plan_multiply_adds(const mpc_plan *plan) {
         if (action->kind == ACTION_PRODUCT) {
             total += product_multiply_adds(&action->product.shape) *
                      (uint64_t)ranks_count(action->out.where);
-        } else if (action->kind == ACTION_DEAL &&
-                   action->deal.request.kind == CORRELATION_PRODUCT) {
+        } else if (action->kind == ACTION_DEAL && is_product(&action->deal.request)) {
             total += product_multiply_adds(&action->deal.request.product);
         }
     }

@@ -34,9 +34,7 @@ typedef struct run_profile {
 /* A turn_observer's call, whose context is a run_profile. */
 void profile_turn(void *context, const plan_action *action, bool receives);
 
-/* Those of a matrix product or a convolution, its padding included; 0 for any other product. */
-uint64_t product_multiply_adds(const mpc_product *product);
-/* The same over all parties and the dealer. */
+/* In the matrix products and convolutions of all parties and the dealer. */
 uint64_t plan_multiply_adds(const mpc_plan *plan);
 
 #endif

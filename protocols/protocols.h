@@ -54,6 +54,13 @@ mpc_value *lower_excess(lowering *l, mpc_value *x, int64_t threshold);
 mpc_value *lower_product(lowering *l, const mpc_product *product, mpc_value *left,
                          mpc_value *right);
 
+/* paired_product.c */
+/* Whether two parties hold both masks, and the product is one that pairing speeds up. */
+bool pairing_pays(const mpc_product *product, const masked_form forms[2]);
+/* The holders' shares of the product, but for the dealer's term. */
+void write_paired_product(lowering *l, const mpc_product *product, const masked_form forms[2],
+                          plan_span out);
+
 /* bitwise.c */
 /* OP_AND or OP_XOR. */
 mpc_value *lower_gate(lowering *l, const graph_node *node, mpc_value *const *values);

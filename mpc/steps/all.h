@@ -7,6 +7,7 @@
 #include "mpc/steps/clear.h"
 #include "mpc/steps/compare.h"
 #include "mpc/steps/fields.h"
+#include "mpc/steps/pairs.h"
 #include "mpc/steps/select.h"
 #include "mpc/steps/strided.h"
 #include "mpc/steps/truncate.h"

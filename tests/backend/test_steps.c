@@ -225,6 +225,18 @@ static void one_row(mpc_backend *backend) {
 }
 ON_EVERY_BACKEND(steps, one_row)
 
+static void turned(mpc_backend *backend) {
+    for (int64_t half = 0; half <= 34; half++) {
+        int64_t outer = half == 34 ? 4001 : next_between(1, 3), n = 2 * outer * half;
+        for (int variant = 0; variant < 4; variant++) {
+            step_case test = {sized(STEP_ADD_TURNED, outer, half, n, INPUTS(n, n)), 0, 3};
+            test.step.turn = (turn_settings){variant / 2, variant % 2};
+            check_case(backend, test);
+        }
+    }
+}
+ON_EVERY_BACKEND(steps, turned)
+
 static void bitwise(mpc_backend *backend) {
     for (int64_t shift = 0; shift < 64; shift++) {
         int64_t n = shift ? next_between(0, 33) : 1031;

@@ -43,9 +43,9 @@ Test(bench, a_row_counts_all_that_one_run_does) {
     const json_t *row = row_at(document, 0), *rates = json_object_get(document, "rates");
     expect_runs(row, "seconds", 2);
     expect_runs(row, "online_seconds", 2);
-    /* Each party computes two products and the dealer one. Both operands are masked anew, and the
-     * result is opened to be rounded. */
-    cr_expect_eq(number(row, "multiply_adds"), 5 * pow(64, 3));
+    /* Each party computes one product, and so does the dealer. Both operands are masked anew, and
+     * the result is opened to be rounded. */
+    cr_expect_eq(number(row, "multiply_adds"), 3 * pow(64, 3));
     cr_expect_float_eq(number(row, "party_bytes") / (3 * 8 * 64 * 64), 1.01, 0.01);
     cr_expect_float_eq(number(row, "dealer_bytes") / ((8 + 10) * 64 * 64), 1.01, 0.01);
     cr_expect_eq(number(row, "rounds"), 3);

@@ -91,12 +91,18 @@ static void use_conv(tacit_party *party, int32_t groups, int32_t stride) {
     differentiate(y, x, w);
 }
 
+static void use_paired_product(tacit_party *party) {
+    tacit_tensor x = shared(party, REAL, TACIT_SHAPE(34, 34));
+    open_to(0, tacit_matmul(x, x));
+}
+
 void use_everything(tacit_party *party) {
     use_elementwise(party);
     use_bits(party);
     use_functions(party);
     use_matmul(party, 13, 19, 37);
     use_matmul(party, 2, 67, 9);
+    use_paired_product(party);
     use_conv(party, 1, 1);
     use_conv(party, 2, 2);
     use_conv(party, 10, 1);

@@ -79,7 +79,7 @@ static bool is_small(const request_list *list) {
         correlation described;
         product_sizes sizes = {0};
         REQUIRE(describe_correlation(request, &described));
-        REQUIRE(request->kind != CORRELATION_PRODUCT || product_measure(&request->product, &sizes));
+        REQUIRE(!is_product(request) || product_measure(&request->product, &sizes));
         work += (double)(described.masks[0].words + described.masks[1].words) +
                 (double)correlation_words(&described) * (1 + (double)sizes.depth / 16);
     }
@@ -111,7 +111,7 @@ static void add_request(int64_t kind, mpc_product product) {
     mpc_request request = {.kind = kind,
                            .element = {.elements = 70, .shift = 16, .digits = 12},
                            .product = product,
-                           .masks = {{0, 3}, {1 << 20, 1}},
+                           .masks = {{0, 3}, {1 << 20, kind == CORRELATION_PAIRED_PRODUCT ? 3 : 1}},
                            .result = {1 << 21, 3},
                            .corrected = 1};
     seed_buffer seed = {.size = 2};
@@ -131,10 +131,15 @@ void fuzz_seeds(void) {
     add_request(CORRELATION_PRODUCT, (mpc_product){.elementwise = {2, {3, 1}, {3, 5}}});
     add_request(CORRELATION_PRODUCT,
                 (mpc_product){.kind = PRODUCT_MATMUL, .matmul = {2, 7, 9, 33, 1, 0, 0, 1}});
+    add_request(CORRELATION_PAIRED_PRODUCT,
+                (mpc_product){.kind = PRODUCT_MATMUL, .matmul = {2, 7, 10, 3, 1, 0, 0, 1}});
     for (int64_t kind = PRODUCT_CONV; kind <= PRODUCT_CONV_WEIGHT; kind++) {
         for (int64_t groups = 1; groups <= 4; groups *= 2) {
             conv_shape conv = {2, groups, 4, 4, {6, 5}, {3, 5}, {3, 3}, {2, 1}, {1, 1}, {1, 1}};
             add_request(CORRELATION_PRODUCT, (mpc_product){.kind = kind, .conv = conv});
+            if (groups < 4) {
+                add_request(CORRELATION_PAIRED_PRODUCT, (mpc_product){.kind = kind, .conv = conv});
+            }
         }
     }
 }

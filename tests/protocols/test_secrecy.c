@@ -49,6 +49,7 @@ static void use_every_protocol(tacit_party *p, void *context) {
             tacit_where(tacit_eq(x, product), x, kept_shared),
             tacit_matmul(square(p, TACIT_SHARED, tap->input), kept_private),
             tacit_matmul(x, square(p, last, tap->input)),
+            tacit_matmul(x, kept_shared),
             tacit_maximum(x, kept_private),
         };
         tacit_tensor total = x;
