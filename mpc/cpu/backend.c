@@ -1,15 +1,16 @@
 #include "mpc/cpu/cpu.h"
 
 #include <math.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
 #include "mpc/cpu/aes_stream.h"
+#include "mpc/cpu/memory.h"
 #include "mpc/cpu/products.h"
 #include "mpc/link/system.h"
 #include "mpc/steps/layout.h"
@@ -17,8 +18,6 @@
 /* A comparison's tables for one piece fit the second-level cache. A plane is an odd number of cache
  * lines long, so that the planes do not all compete for the same sets. */
 #define PIECE_ELEMENTS ((int64_t)33 * 512)
-#define LINE_BYTES 64
-#define HUGE_PAGE_BYTES ((size_t)2 << 20)
 #define CYCLES_PER_RANDOM_WORD 2
 
 typedef struct {
@@ -81,27 +80,12 @@ static const kernel_set *find_kernels(const char *name) {
     return NULL;
 }
 
-static void *allocate_bytes(size_t bytes) {
-    bool huge = bytes >= HUGE_PAGE_BYTES;
-    void *memory = NULL;
-    if (posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : LINE_BYTES, bytes ? bytes : 1) != 0) {
-        return NULL;
-    }
-#ifdef MADV_HUGEPAGE
-    if (huge) {
-        /* Only advice: without it the memory works, at 512 times the page faults. */
-        (void)madvise(memory, bytes - bytes % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-    }
-#endif
-    return memory;
-}
-
 static uint64_t *cpu_allocate(mpc_backend *self, int64_t words) {
     if (error_failed(&self->error)) {
         return NULL;
     }
     bool possible = words >= 0 && (uint64_t)words <= PTRDIFF_MAX / sizeof(uint64_t);
-    uint64_t *memory = possible ? allocate_bytes((size_t)words * sizeof(uint64_t)) : NULL;
+    uint64_t *memory = possible ? allocate_lines((size_t)words * sizeof(uint64_t)) : NULL;
     if (!memory) {
         error_no_memory(&self->error);
     }
@@ -216,7 +200,7 @@ static void cpu_product(mpc_backend *self, const mpc_product *product, const uin
 double cpu_kernel_peak(mpc_backend *backend) {
     enum { TRIALS = 40, TILES = 4096 };
     const cpu_backend *cpu = (const cpu_backend *)backend;
-    memset(cpu->engine.scratch, 0x5a, sizeof *cpu->engine.scratch);
+    memset(cpu->engine.scratch, 0x5a, offsetof(gemm_scratch, sums));
     double best = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         double start = monotonic_seconds();
@@ -232,8 +216,9 @@ static void cpu_destroy(mpc_backend *self) {
     for (int worker = 0; worker < cpu->threads; worker++) {
         aes_stream_close(&cpu->streams[worker]);
     }
-    if (cpu->engine.scratch) {
-        explicit_bzero(cpu->engine.scratch, cpu->threads * sizeof(gemm_scratch));
+    for (int worker = 0; cpu->engine.scratch && worker < cpu->threads; worker++) {
+        release_sums(&cpu->engine.scratch[worker]);
+        explicit_bzero(&cpu->engine.scratch[worker], sizeof(gemm_scratch));
     }
     free(cpu->engine.scratch);
     free(cpu);
@@ -247,9 +232,13 @@ static bool start(cpu_backend *cpu, mpc_error *error) {
         }
     }
     cpu->engine.kernel = cpu->kernels->gemm;
-    cpu->engine.scratch = allocate_bytes(cpu->threads * sizeof(gemm_scratch));
+    cpu->engine.scratch = allocate_lines(cpu->threads * sizeof(gemm_scratch));
     if (!cpu->engine.scratch) {
         return error_no_memory(error);
+    }
+    for (int worker = 0; worker < cpu->threads; worker++) {
+        cpu->engine.scratch[worker].sums = NULL;
+        cpu->engine.scratch[worker].sums_words = 0;
     }
     cpu->engine.pool = pool_create(cpu->threads, error);
     return cpu->engine.pool != NULL;

@@ -4,6 +4,9 @@
 #ifndef MPC_CPU_GEMM_H
 #define MPC_CPU_GEMM_H
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "mpc/portable.h"
 
 /* The depth and the columns each count through three nested indices, such as (channel, y, x). */
@@ -63,6 +66,7 @@ typedef struct {
 
 #define GEMM_BLOCK_SIDE 1024   /* the most columns, and the most depth, in one block */
 #define GEMM_TILED_COLUMNS 128 /* the most columns that are packed at a time */
+#define GEMM_TURNED_ROWS 8     /* the most rows that are packed at a time */
 #define GEMM_TABLE_WORDS (GEMM_BLOCK_SIDE + 8) /* with room for one more vector */
 #define GEMM_PACKED_WORDS 49152                /* stays in a core's second-level cache */
 
@@ -71,15 +75,29 @@ typedef struct {
     uint64_t offsets[GEMM_TABLE_WORDS], ys[GEMM_TABLE_WORDS], xs[GEMM_TABLE_WORDS];
 } axis_table;
 
-/* One thread's working memory, 64-byte aligned. */
+/* One thread's working memory. */
 typedef struct {
-    uint64_t packed_right[GEMM_PACKED_WORDS];
-    uint64_t packed_left[GEMM_ROW_UNIT * GEMM_BLOCK_SIDE];
+    _Alignas(64) uint64_t packed_right[GEMM_PACKED_WORDS];
+    uint64_t packed_left[GEMM_TURNED_ROWS * GEMM_BLOCK_SIDE];
     uint64_t column_terms[GEMM_BLOCK_SIDE];
     axis_table left_depth, right_depth, right_columns, result_columns;
     /* For each vector of columns, how far apart its words are: 1, 2, or 0 for anything else. */
     uint8_t right_spacings[GEMM_BLOCK_SIDE], result_spacings[GEMM_BLOCK_SIDE];
+    /* For Strassen's sums of operands; allocated when a product first needs it. */
+    uint64_t *sums;
+    int64_t sums_words;
 } gemm_scratch;
+
+static inline void release_sums(gemm_scratch *scratch) {
+    if (scratch->sums) {
+        explicit_bzero(scratch->sums, (size_t)scratch->sums_words * sizeof *scratch->sums);
+    }
+    free(scratch->sums);
+}
+
+static inline gemm_axis plain_axis(int64_t count, int64_t stride) {
+    return (gemm_axis){.counts = {1, 1, count}, .strides = {0, 0, stride}};
+}
 
 static inline int64_t axis_length(const gemm_axis *axis) {
     return axis->counts[LEVEL_OUTER] * axis->counts[LEVEL_Y] * axis->counts[LEVEL_X];

@@ -16,6 +16,8 @@ typedef void stream_kernel(const uint8_t key[STREAM_KEY_BYTES], uint64_t first_b
 
 step_kernel run_step_portable, run_step_avx2, run_step_avx512;
 gemm_kernel run_gemm_portable, run_gemm_avx2, run_gemm_avx512;
+/* The same without Strassen's method. */
+gemm_kernel run_blocks_portable, run_blocks_avx2, run_blocks_avx512;
 tile_kernel repeat_tile_portable, repeat_tile_avx2, repeat_tile_avx512;
 stream_kernel run_stream_avx2, run_stream_avx512;
 

@@ -12,7 +12,7 @@ endif
 foreach name, flags : kernel_sets
   core_parts += static_library(
     'kernels_' + name,
-    files('kernels/gemm.c', 'kernels/steps.c'),
+    files('kernels/gemm.c', 'kernels/steps.c', 'kernels/strassen.c'),
     name == 'portable' ? [] : files('kernels/vaes.c'),
     c_args: [flags, '-DKERNEL_SET=' + name],
     include_directories: includes,

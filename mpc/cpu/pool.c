@@ -109,6 +109,10 @@ void pool_destroy(thread_pool *pool) {
     free(pool);
 }
 
+int pool_threads(const thread_pool *pool) {
+    return pool->threads;
+}
+
 int64_t pool_task_count(const thread_pool *pool, double cycles) {
     int64_t most = pool->threads == 1 ? 1 : (int64_t)pool->threads * TASKS_PER_THREAD;
     double worthwhile = cycles / MIN_TASK_CYCLES;

@@ -14,6 +14,7 @@ typedef void pool_task(const void *job, int64_t task, int worker);
 thread_pool *pool_create(int threads, mpc_error *error);
 void pool_destroy(thread_pool *pool);
 
+int pool_threads(const thread_pool *pool);
 /* How many tasks to make of a job that takes one core about this many cycles: 1 if waking a thread
  * would not pay. */
 int64_t pool_task_count(const thread_pool *pool, double cycles);

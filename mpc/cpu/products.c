@@ -9,6 +9,9 @@
 #define READ_COST_IN_ROWS 4
 /* With fewer columns than this, a vector's lanes are better spent on the rows. */
 #define FEW_COLUMNS 8
+/* From this length of its sides on, a part of a matmul gains more from being large, for Strassen's
+ * method, than threads gain from having many parts to share out. */
+#define LARGE_SIDE 256
 
 typedef struct {
     const gemm_engine *engine;
@@ -34,6 +37,31 @@ static void run_gemm_task(const void *argument, int64_t task, int worker) {
     job->engine->kernel(problem, &part, &job->engine->scratch[worker]);
 }
 
+static void run_gemm_job(const gemm_job *job) {
+    pool_run(job->engine->pool, run_gemm_task, job,
+             job->group_tasks * job->row_tasks * job->column_tasks);
+}
+
+/* One part for each thread, as square as can be. False if they would not be large. */
+static bool run_in_large_parts(const gemm_engine *engine, const gemm_problem *problem) {
+    int64_t columns = axis_length(&problem->result.columns);
+    int64_t threads = pool_threads(engine->pool), best_side = 0;
+    gemm_job job = {engine, problem, 1, 1, 1};
+    for (int64_t across = threads; across > 0; across--) {
+        int64_t side = min_i64(problem->rows / (threads / across), columns / across);
+        if (threads % across == 0 && side > best_side) {
+            best_side = side;
+            job.row_tasks = threads / across;
+            job.column_tasks = across;
+        }
+    }
+    if (min_i64(best_side, axis_length(&problem->left.depth)) < LARGE_SIDE) {
+        return false;
+    }
+    run_gemm_job(&job);
+    return true;
+}
+
 /* Groups are split first, since they share nothing, and then whole blocks of columns, which are
  * packed apart anyway. Any other split reads the other side's operand again, so the longer side
  * goes next. */
@@ -56,11 +84,7 @@ static void run_gemm(const gemm_engine *engine, const gemm_problem *problem) {
             break;
         }
     }
-    pool_run(engine->pool, run_gemm_task, &job, job.group_tasks * job.row_tasks * job.column_tasks);
-}
-
-static gemm_axis plain_axis(int64_t count, int64_t stride) {
-    return (gemm_axis){.counts = {1, 1, count}, .strides = {0, 0, stride}};
+    run_gemm_job(&job);
 }
 
 /* One operand of a matmul: its lines are the result's rows or columns. */
@@ -106,7 +130,9 @@ static void run_matmul(const gemm_engine *engine, matmul_shape shape, gemm_probl
     problem.result =
         (gemm_result){problem.result.words, shape.rows * shape.columns, left.result_stride,
                       plain_axis(right.lines, right.result_stride)};
-    run_gemm(engine, &problem);
+    if (!run_in_large_parts(engine, &problem)) {
+        run_gemm(engine, &problem);
+    }
 }
 
 /* `outer` images, `outer_stride` apart, and counts[] places in each, steps[] apart. */

@@ -207,6 +207,44 @@ static void matmul_thin_shapes(mpc_backend *backend) {
 }
 ON_MOST_MULTIPLIERS(products, matmul_thin_shapes)
 
+/* Two levels with edges at both, a side that is cut first, groups, and convolutions that are plain
+ * matrices or, for their padding or batch, only nearly. */
+static void strassen_shapes(mpc_backend *backend) {
+    const int64_t shapes[][4] = {{1, 209, 223, 201}};
+    check_matmuls(backend, shapes, COUNT_OF(shapes), TRANSPOSITIONS);
+    check_product(backend, matmul(1, 421, 403, 437, 0), next_word, next_word);
+    check_product(backend, matmul(1, 144, 1100, 160, LEFT_TRANSPOSED), next_word, next_word);
+    check_product(backend, matmul(2, 192, 200, 208, LAYOUTS - 2), next_word, next_word);
+    const square_conv cases[] = {{1, 1, 200, 208, 15, 1, 1, 0, 1},
+                                 {1, 1, 200, 208, 13, 1, 1, 1, 1},
+                                 {2, 1, 200, 208, 10, 1, 1, 0, 1}};
+    check_square_convs(backend, cases, COUNT_OF(cases));
+}
+BACKEND_TEST(products, strassen_shapes, portable, ON_CPU, "portable", 1)
+BACKEND_TEST(products, strassen_shapes, avx2, ON_CPU, "avx2", 1)
+
+/* Large enough for AVX-512, and for each of two threads. The reference is too slow for that. */
+static void strassen_at_full_size(mpc_backend *backend) {
+    mpc_product product = matmul(1, 1099, 1003, 1090, RIGHT_TRANSPOSED);
+    product_sizes sizes = measure(&product);
+    uint64_t *left = random_words(sizes.left), *right = random_words(sizes.right);
+    uint64_t *expected = random_words(sizes.result);
+    /* Strips are too thin for Strassen's method. */
+    for (int64_t row = 0; row < product.matmul.rows; row += 32) {
+        mpc_product strip = product;
+        strip.matmul.rows = min_i64(32, product.matmul.rows - row);
+        backend->product(backend, &strip, left + row * strip.matmul.depth, right,
+                         expected + row * strip.matmul.columns, false);
+    }
+    expect_product(backend, &product, left, right, expected);
+    free(expected);
+    free(right);
+    free(left);
+}
+BACKEND_TEST(products, strassen_at_full_size, best, ON_CPU, NULL, 1)
+BACKEND_TEST(products, strassen_at_full_size, best_threads, ON_CPU, NULL, 2)
+BACKEND_TEST(products, strassen_at_full_size, six_threads, ON_CPU, NULL, 6)
+
 static void conv_layers(mpc_backend *backend) {
     const square_conv cases[] = {
         {1, 1, 3, 16, 45, 7, 2, 3, 1},  /* a ResNet's stem */

@@ -33,8 +33,8 @@ if compilers[other_compiler].found()
     units += [[source, '', []]]
   endforeach
   foreach name, flags : kernel_sets
-    foreach source : name == 'avx512' ? [] : ['mpc/cpu/kernels/gemm.c', 'mpc/cpu/kernels/steps.c']
-      units += [[source, name, [flags, '-DKERNEL_SET=' + name]]]
+    foreach source : name == 'avx512' ? [] : ['gemm.c', 'steps.c', 'strassen.c']
+      units += [['mpc/cpu/kernels' / source, name, [flags, '-DKERNEL_SET=' + name]]]
     endforeach
   endforeach
   objects = []

@@ -21,16 +21,42 @@ typedef struct {
     bool accumulate;
 } gemm_block;
 
-/* Whether index i is at offset i. */
-PORTABLE bool axis_is_dense(const gemm_axis *axis) {
-    uint64_t stride = 1;
+/* The size, a multiple of `unit`, that cuts `count` into the fewest even pieces of `most`. */
+PORTABLE int64_t even_piece(int64_t count, int64_t most, int64_t unit) {
+    int64_t units = divide_up(count, unit);
+    return divide_up(units, divide_up(units, most / unit)) * unit;
+}
+
+/* The s for which each index i is at offset i * s, or 0 if there is none. */
+PORTABLE int64_t even_stride(const gemm_axis *axis) {
+    uint64_t stride = 1, indices = 1;
     for (int level = LEVELS - 1; level >= 0; level--) {
-        if (axis->counts[level] > 1 && axis->strides[level] != stride) {
-            return false;
+        if (axis->counts[level] > 1 && indices == 1) {
+            stride = axis->strides[level];
+        } else if (axis->counts[level] > 1 && axis->strides[level] != stride * indices) {
+            return 0;
         }
-        stride *= (uint64_t)axis->counts[level];
+        indices *= (uint64_t)axis->counts[level];
     }
-    return true;
+    return (int64_t)stride;
+}
+
+PORTABLE bool axis_is_dense(const gemm_axis *axis) {
+    return even_stride(axis) == 1;
+}
+
+PORTABLE bool stays_inside(int64_t start, int64_t limit, int64_t depth_move, int64_t column_move) {
+    return start + min_i64(depth_move, 0) + min_i64(column_move, 0) >= 0 &&
+           start + max_i64(depth_move, 0) + max_i64(column_move, 0) < limit;
+}
+
+/* Whether no element is padding. */
+PORTABLE bool reads_inside(const gemm_right *right) {
+    const gemm_axis *depth = &right->depth, *columns = &right->columns;
+    return stays_inside(right->y, right->height, (depth->counts[LEVEL_Y] - 1) * depth->y_step,
+                        (columns->counts[LEVEL_Y] - 1) * columns->y_step) &&
+           stays_inside(right->x, right->width, (depth->counts[LEVEL_X] - 1) * depth->x_step,
+                        (columns->counts[LEVEL_X] - 1) * columns->x_step);
 }
 
 PORTABLE void tabulate_axis(gemm_axis axis, int64_t first, int64_t count, axis_table *table) {
@@ -169,6 +195,31 @@ PORTABLE const uint64_t *read_row(const gemm_block *block, int64_t row, bool den
         }
     }
     return spare;
+}
+
+/* GEMM_TURNED_ROWS rows of a transposed left operand, copied together so that each of its cache
+ * lines is fetched once. */
+PORTABLE void turn_rows(const gemm_block *block, int64_t first, uint64_t *to) {
+    const uint64_t *from = block->left + first;
+    const uint64_t *offsets = block->scratch->left_depth.offsets;
+    int64_t k = 0, depth = block->depth;
+    for (; k + STEP_LANES <= depth; k += STEP_LANES) {
+        for (int64_t row = 0; row < GEMM_TURNED_ROWS; row += STEP_LANES) {
+            lanes square[STEP_LANES];
+            UNROLLED for (int i = 0; i < STEP_LANES; i++) {
+                square[i] = load_lanes(from + (int64_t)offsets[k + i] + row);
+            }
+            transpose_lanes(square);
+            UNROLLED for (int i = 0; i < STEP_LANES; i++) {
+                store_lanes(to + (row + i) * depth + k, square[i]);
+            }
+        }
+    }
+    for (; k < depth; k++) {
+        for (int64_t row = 0; row < GEMM_TURNED_ROWS; row++) {
+            to[row * depth + k] = from[(int64_t)offsets[k] + row];
+        }
+    }
 }
 
 PORTABLE void write_word(const gemm_block *block, int64_t row, int64_t column, uint64_t word) {

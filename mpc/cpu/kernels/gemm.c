@@ -15,7 +15,8 @@
 /* Up to this many rows or columns, packing costs more than the tiles save. */
 #define DOT_MAX_SIDE 8
 
-_Static_assert(GEMM_ROW_UNIT % TILE_ROWS == 0 && GEMM_COLUMN_UNIT % TILE_COLUMNS == 0 &&
+_Static_assert(GEMM_ROW_UNIT % TILE_ROWS == 0 && GEMM_TURNED_ROWS % TILE_ROWS == 0 &&
+                   GEMM_COLUMN_UNIT % TILE_COLUMNS == 0 &&
                    GEMM_TILED_COLUMNS % GEMM_COLUMN_UNIT == 0 &&
                    GEMM_BLOCK_SIDE % GEMM_COLUMN_UNIT == 0,
                "blocks hold whole tiles");
@@ -160,10 +161,16 @@ PORTABLE void multiply_tile(const gemm_block *block, const tile_rows *rows, int6
 
 PORTABLE void multiply_rows(const gemm_block *block, int64_t first, bool dense, int height) {
     int64_t half = block->depth / 2;
+    int64_t within = first % GEMM_TURNED_ROWS;
+    bool turned = !dense && block->problem->left.row_stride == 1 &&
+                  first - within + GEMM_TURNED_ROWS <= block->rows;
+    if (turned && within == 0) {
+        turn_rows(block, first, block->scratch->packed_left);
+    }
     tile_rows rows = {.first = first};
     for (int64_t r = 0; r < height; r++) {
-        uint64_t *spare = block->scratch->packed_left + r * block->depth;
-        rows.words[r] = read_row(block, first + r, dense, spare);
+        uint64_t *spare = block->scratch->packed_left + ((turned ? within : 0) + r) * block->depth;
+        rows.words[r] = turned ? spare : read_row(block, first + r, dense, spare);
         rows.terms[r] = dot(rows.words[r], rows.words[r] + half, half);
     }
     rows.next_stride = dense ? block->problem->left.row_stride : 0;
@@ -226,35 +233,17 @@ static void multiply_dots(const gemm_block *block) {
     }
 }
 
-static bool stays_inside(int64_t start, int64_t limit, int64_t depth_move, int64_t column_move) {
-    return start + min_i64(depth_move, 0) + min_i64(column_move, 0) >= 0 &&
-           start + max_i64(depth_move, 0) + max_i64(column_move, 0) < limit;
-}
-
 static bool suits_dots(const gemm_problem *problem) {
     const gemm_axis *depth = &problem->right.depth;
-    const gemm_axis *columns = &problem->right.columns;
-    return min_i64(problem->rows, axis_length(columns)) <= DOT_MAX_SIDE &&
+    return min_i64(problem->rows, axis_length(&problem->right.columns)) <= DOT_MAX_SIDE &&
            axis_length(depth) >= DOT_MIN_DEPTH && axis_is_dense(depth) &&
-           axis_is_dense(&problem->left.depth) &&
-           stays_inside(problem->right.y, problem->right.height,
-                        (depth->counts[LEVEL_Y] - 1) * depth->y_step,
-                        (columns->counts[LEVEL_Y] - 1) * columns->y_step) &&
-           stays_inside(problem->right.x, problem->right.width,
-                        (depth->counts[LEVEL_X] - 1) * depth->x_step,
-                        (columns->counts[LEVEL_X] - 1) * columns->x_step);
+           axis_is_dense(&problem->left.depth) && reads_inside(&problem->right);
 }
 
 typedef struct {
     void (*multiply)(const gemm_block *block);
     int64_t columns, depth; /* of a block */
 } gemm_method;
-
-/* The size, a multiple of `unit`, that cuts `count` into the fewest even pieces of `most`. */
-static int64_t even_piece(int64_t count, int64_t most, int64_t unit) {
-    int64_t units = divide_up(count, unit);
-    return divide_up(units, divide_up(units, most / unit)) * unit;
-}
 
 static gemm_method choose_method(const gemm_problem *problem, int64_t columns) {
     if (suits_dots(problem)) {
@@ -291,7 +280,7 @@ static void tabulate_depth(const gemm_block *block) {
     }
 }
 
-void KERNEL(run_gemm)(const gemm_problem *problem, const gemm_part *part, gemm_scratch *scratch) {
+void KERNEL(run_blocks)(const gemm_problem *problem, const gemm_part *part, gemm_scratch *scratch) {
     gemm_method method = choose_method(problem, part->columns.end - part->columns.begin);
     int64_t depth = axis_length(&problem->left.depth);
     gemm_block block = {

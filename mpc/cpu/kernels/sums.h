@@ -22,9 +22,16 @@ typedef struct {
 } product_sum;
 
 PORTABLE void add_product(product_sum *sum, lanes a, lanes b) {
-    __m256i swapped = _mm256_shuffle_epi32((__m256i)b, _MM_SHUFFLE(2, 3, 0, 1));
-    sum->low = _mm256_add_epi64(sum->low, _mm256_mul_epu32((__m256i)a, (__m256i)b));
-    sum->cross = _mm256_add_epi32(sum->cross, _mm256_mullo_epi32((__m256i)a, swapped));
+    /* Given intrinsics, GCC 12 copies a tile's sums about and spills one, which costs a third of
+     * the speed. */
+    __m256i spare;
+    __asm__("vpmuludq %[a], %[b], %[spare]\n\t"
+            "vpshufd $0xb1, %[b], %[b]\n\t"
+            "vpaddq %[spare], %[low], %[low]\n\t"
+            "vpmulld %[a], %[b], %[b]\n\t"
+            "vpaddd %[b], %[cross], %[cross]"
+            : [low] "+&x"(sum->low), [cross] "+&x"(sum->cross), [b] "+&x"(b), [spare] "=&x"(spare)
+            : [a] "x"(a));
 }
 
 PORTABLE lanes sum_value(product_sum sum) {
