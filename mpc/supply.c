@@ -62,7 +62,7 @@ bool supply_open(mpc_session *session, const mpc_seat *seat) {
     if (!supply) {
         return error_no_memory(&session->error);
     }
-    supply->timeout = seat->timeout_seconds > 0 ? seat->timeout_seconds : SEAT_DEFAULT_TIMEOUT;
+    supply->timeout = seat_timeout(seat->timeout_seconds);
     return stock_open(&supply->stock, seat->prepared, session->rank, false, &session->error) &&
            (supply->box_key = run_file_box_key(seat, session->parties, &session->error)) &&
            look(session, &(stock_survey){0});

@@ -23,10 +23,9 @@ typedef struct {
 } link_hub;
 
 static inline link_hub hub_for(const mpc_seat *seat) {
-    double timeout = seat->timeout_seconds > 0 ? seat->timeout_seconds : SEAT_DEFAULT_TIMEOUT;
     return (link_hub){.parties = seat->parties,
                       .rank = seat->rank,
-                      .timeout = timeout,
+                      .timeout = seat_timeout(seat->timeout_seconds),
                       .in_cluster = seat->in_cluster};
 }
 

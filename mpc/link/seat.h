@@ -44,6 +44,11 @@ typedef struct {
 } seat_name;
 seat_name seat_name_of(int parties, int rank);
 
+/* `asked` is 0 for the default. */
+static inline double seat_timeout(double asked) {
+    return asked > 0 ? asked : SEAT_DEFAULT_TIMEOUT;
+}
+
 /* Whether the counts, times and addresses make sense. */
 bool seat_check(const mpc_seat *seat, mpc_error *error);
 

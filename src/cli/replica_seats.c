@@ -93,11 +93,10 @@ static bool join_locally(const settings *given, replica_team *team, mpc_seat *se
 
 bool take_replica_seat(const settings *given, replica_team *team, mpc_seat *seat) {
     mpc_error error = {0};
-    double timeout = given->options.timeout_seconds;
+    double timeout = seat_timeout(given->options.timeout_seconds);
     *seat = (mpc_seat){.listen_fd = -1};
     *team = (replica_team){.mpi = replicas_load_mpi(&error),
-                           .patience = SEAT_TIMEOUTS_WHILE_BUSY *
-                                       (timeout > 0 ? timeout : SEAT_DEFAULT_TIMEOUT),
+                           .patience = SEAT_TIMEOUTS_WHILE_BUSY * timeout,
                            .error = &error};
     bool ok = team->mpi &&
               (team->mpi->start(&team->number, &team->count) ||

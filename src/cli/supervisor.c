@@ -229,8 +229,7 @@ static int find_forgotten(const supervisor *self) {
 }
 
 static void watch(supervisor *self) {
-    double timeout = self->given->options.timeout_seconds;
-    timeout = timeout > 0 ? timeout : SEAT_DEFAULT_TIMEOUT;
+    double timeout = seat_timeout(self->given->options.timeout_seconds);
     while (self->running > 0) {
         int forgotten = find_forgotten(self);
         /* By quarters, so that time in which the command was suspended too counts for little. */
