@@ -11,6 +11,7 @@
 #include "mpc/link/system.h"
 #include "src/cli/commands.h"
 #include "src/cli/seating.h"
+#include "src/cli/stopping.h"
 #include "src/cli/supervisor.h"
 #include "src/cli/terminal.h"
 
@@ -24,16 +25,6 @@ typedef struct {
     pthread_t thread;
     atomic_bool done;
 } worker;
-
-static volatile sig_atomic_t asked_to_stop;
-
-static void ask_to_stop(int number) {
-    if (asked_to_stop) {
-        signal(number, SIG_DFL);
-        raise(number);
-    }
-    asked_to_stop = 1;
-}
 
 static int deal(mpc_seat *seat, bool quiet, FILE *plan) {
     mpc_error error = {0};
@@ -111,7 +102,7 @@ static void serve(link_lobby *lobby, const mpc_seat *seat) {
         } else if (error_failed(&lapse)) {
             say("a run did not begin: %s", lapse.message);
         }
-        if (asked_to_stop && !stopping) {
+        if (is_asked_to_stop() && !stopping) {
             stopping = true;
             lobby_stop_admitting(lobby);
             if (busy > 0) {
@@ -142,8 +133,7 @@ int command_dealer(const settings *given) {
     }
     allow_more_descriptors();
     signal(SIGPIPE, SIG_IGN); /* a log's reader may go away */
-    signal(SIGINT, ask_to_stop);
-    signal(SIGTERM, ask_to_stop);
+    defer_stop_signals();
     mpc_error error = {0};
     link_lobby *lobby = lobby_open(&seat, &error);
     seat_discard(&seat);

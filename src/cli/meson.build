@@ -53,6 +53,7 @@ tacit_command = executable(
     'schedule.c',
     'seating.c',
     'secret_memory.c',
+    'stopping.c',
     'supervisor.c',
     'terminal.c',
     'train.c',

@@ -12,17 +12,11 @@
 #include "protocols/dealer.h"
 #include "src/cli/commands.h"
 #include "src/cli/seating.h"
+#include "src/cli/stopping.h"
 #include "src/cli/supervisor.h"
 #include "src/cli/terminal.h"
 
 #define SECONDS_BETWEEN_LINES 5
-
-static volatile sig_atomic_t asked_to_stop;
-
-static void ask_to_stop(int number) {
-    signal(number, SIG_DFL);
-    asked_to_stop = 1;
-}
 
 /* Nameless, and beside the output, which so is tried before the rehearsal. */
 static FILE *open_plan(const char *folder) {
@@ -64,13 +58,12 @@ static bool rehearse(const settings *given, const mpc_seat *seat, FILE *plan) {
 
 static bool write_runs(const settings *given, const mpc_seat *seat, FILE *plan) {
     signal(SIGXFSZ, SIG_IGN);
-    signal(SIGINT, ask_to_stop);
-    signal(SIGTERM, ask_to_stop);
+    defer_stop_signals();
     int64_t runs = given->prepared.runs ? given->prepared.runs : 1, done = 0;
     mpc_error error = {0};
     uint64_t bytes = 0, each = 0;
     double spoke = seconds_now();
-    while (done < runs && !asked_to_stop &&
+    while (done < runs && !is_asked_to_stop() &&
            prepare_run(seat, plan, given->prepared.folder, &each, &error)) {
         bytes += each;
         if (++done < runs && seconds_now() - spoke > SECONDS_BETWEEN_LINES) {
