@@ -1,7 +1,6 @@
 #include "src/cli/checkpoints.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "src/cli/terminal.h"
 #include "tacit/autograd.h"
@@ -51,7 +50,7 @@ static bool find_start(checkpoints *self, bool resume, bool speaks) {
 
 bool checkpoints_open(checkpoints *self, tacit_party *party, const settings *given, bool speaks) {
     const char *path = given->train.checkpoints;
-    *self = (checkpoints){.folder = {party, path, SAVE_CHECKPOINT}, .lock = -1};
+    *self = (checkpoints){.folder = {party, path, SAVE_CHECKPOINT}};
     if (!path) {
         return true;
     }
@@ -59,14 +58,11 @@ bool checkpoints_open(checkpoints *self, tacit_party *party, const settings *giv
         self->ledger = NULL;
         return error_no_memory(party_error(party));
     }
-    self->lock = folder_lock(self->folder);
-    return find_start(self, given->train.resume, speaks) && folder_prepare(self->folder);
+    return folder_claim(self->folder) && find_start(self, given->train.resume, speaks) &&
+           folder_prepare(self->folder);
 }
 
 void checkpoints_close(checkpoints *self) {
-    if (self->folder.path && self->lock >= 0) {
-        close(self->lock);
-    }
     tacit_archive_free(self->loaded);
     free(self->ledger);
 }

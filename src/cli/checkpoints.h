@@ -18,8 +18,7 @@ typedef struct {
 } training_state;
 
 typedef struct {
-    save_folder folder; /* without a path if there are no checkpoints */
-    int lock;
+    save_folder folder;    /* without a path if there are no checkpoints */
     char *ledger;          /* the path of the one to use when the command line names none */
     tacit_archive *loaded; /* until it is restored */
     bool resumed;

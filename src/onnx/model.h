@@ -99,7 +99,8 @@ typedef struct {
 /* NULL where this process did not read the file, and for a model that failed to load. */
 const model_summary *model_summarize(const tacit_model *model);
 
-/* Every party calls this before training, and all fail if tacit_model_save could not write. */
+/* Every party calls this before training, and all fail if tacit_model_save could not write. A
+ * folder of shares is then this run's until the party leaves. */
 TACIT_MUST_CHECK tacit_status model_check_save(tacit_model *model, int recipient, const char *path);
 
 /* The model was trained on (x - mean) * factor, for one of its real inputs. Both tensors must

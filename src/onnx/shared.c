@@ -33,7 +33,8 @@ static void put_architecture(tacit_archive *archive, const tacit_model *model) {
 }
 
 bool shared_model_check_save(const tacit_model *model, const char *folder) {
-    return folder_prepare((save_folder){model->party, folder, SAVE_MODEL});
+    save_folder target = {model->party, folder, SAVE_MODEL};
+    return folder_claim(target) && folder_prepare(target);
 }
 
 bool shared_model_save(const tacit_model *model, const char *folder) {

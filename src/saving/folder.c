@@ -15,6 +15,7 @@
 
 /* Higher numbers are not ours, so that the next one cannot overflow. */
 #define MOST_SAVES ((int64_t)1 << 50)
+#define MICROSECONDS_BETWEEN_TRIES 2000
 
 static const char *const kind_names[] = {
     [SAVE_TENSORS] = "tensors", [SAVE_MODEL] = "model", [SAVE_CHECKPOINT] = "checkpoint"};
@@ -127,6 +128,85 @@ static bool make_folder(save_folder folder) {
     return errno == EEXIST || refuse_by_errno(folder);
 }
 
+/* Keeps other runs from writing this party's saves of one kind. */
+typedef struct {
+    int fd;
+    struct stat file;
+} save_lock;
+
+static void release_lock(void *object) {
+    save_lock *lock = object;
+    if (lock->fd >= 0) {
+        flock(lock->fd, LOCK_UN); /* a forked child may hold the descriptor too */
+        close(lock->fd);
+    }
+    free(lock);
+}
+
+static bool holds_already(const tacit_party *party, const struct stat *file) {
+    for (int32_t i = 0; i < party->adopted.count; i++) {
+        const save_lock *lock = party->adopted.items[i].object;
+        if (party->adopted.items[i].release == release_lock && lock->file.st_dev == file->st_dev &&
+            lock->file.st_ino == file->st_ino) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool wait_for_lock(save_folder folder, int fd, double seconds) {
+    mpc_session *session = &folder.party->session;
+    double deadline = monotonic_seconds() + seconds;
+    while (flock(fd, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK && errno != EINTR) {
+            return refuse_by_errno(folder);
+        }
+        if (monotonic_seconds() >= deadline) {
+            return refuse_folder(folder, "is in use by another run");
+        }
+        if (!interrupt_check(&session->interrupt, session->rank, &session->error)) {
+            return false;
+        }
+        usleep(MICROSECONDS_BETWEEN_TRIES);
+    }
+    return true;
+}
+
+/* The party adopts the lock. NULL on failure, and if the party holds it already. */
+static save_lock *lock_own(save_folder folder, double seconds) {
+    if (!is_usable(folder) || !make_folder(folder)) {
+        return NULL;
+    }
+    save_lock *lock = malloc(sizeof *lock);
+    if (!lock) {
+        error_no_memory(party_error(folder.party));
+        return NULL;
+    }
+    file_path path;
+    name_file(folder, "lock", &path);
+    lock->fd = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (lock->fd < 0 || fstat(lock->fd, &lock->file) != 0) {
+        refuse_by_errno(folder);
+    } else if (!holds_already(folder.party, &lock->file) &&
+               wait_for_lock(folder, lock->fd, seconds)) {
+        return party_adopt(folder.party, lock, release_lock) ? lock : NULL;
+    }
+    release_lock(lock);
+    return NULL;
+}
+
+/* Party 0 goes first, so that two runs never each hold a lock that the other needs. */
+static save_lock *lock_together(save_folder folder, double seconds) {
+    bool first = tacit_acts_for(folder.party, 0);
+    save_lock *lock = first ? lock_own(folder, seconds) : NULL;
+    return tacit_sync(folder.party) == TACIT_OK && !first ? lock_own(folder, seconds) : lock;
+}
+
+bool folder_claim(save_folder folder) {
+    lock_together(folder, 0);
+    return tacit_sync(folder.party) == TACIT_OK;
+}
+
 bool folder_prepare(save_folder folder) {
     if (is_usable(folder) && make_folder(folder)) {
         file_path path;
@@ -171,9 +251,13 @@ static bool remove_up_to(save_folder folder, int64_t most, int64_t spared) {
 bool folder_save(save_folder folder, tacit_archive *archive) {
     folder_survey before;
     secret_bytes packed = {0};
+    save_lock *lock = lock_together(folder, folder.party->timeout_seconds);
     if (folder_prepare(folder) && folder_look(folder, &before) && archive_pack(archive, &packed) &&
         write_together(folder, before.newest + 1, packed)) {
         remove_up_to(folder, before.newest, folder.kind == SAVE_CHECKPOINT ? before.complete : 0);
+    }
+    if (lock) {
+        party_release(folder.party, lock);
     }
     secret_bytes_free(&packed);
     return concluded(folder);
@@ -222,24 +306,6 @@ tacit_archive *folder_load(save_folder folder) {
     }
     concluded(folder);
     return archive;
-}
-
-int folder_lock(save_folder folder) {
-    if (!is_usable(folder) || !make_folder(folder)) {
-        return -1;
-    }
-    file_path path;
-    name_file(folder, "lock", &path);
-    int lock = open(path.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0) {
-        return lock;
-    }
-    errno == EWOULDBLOCK ? refuse_folder(folder, "is in use by another run")
-                         : refuse_by_errno(folder);
-    if (lock >= 0) {
-        close(lock);
-    }
-    return -1;
 }
 
 tacit_status tacit_archive_save(tacit_archive *archive, const char *folder) {

@@ -20,15 +20,16 @@ typedef struct {
 } folder_survey;
 
 bool folder_look(save_folder folder, folder_survey *survey);
+/* Keeps other runs from saving there until the party leaves. Fails at once if one is doing so. */
+bool folder_claim(save_folder folder);
 /* Makes the folder and the key if need be, and fails now if nothing could be written. */
 bool folder_prepare(save_folder folder);
-/* Adds a save. Once all parties have it, older ones go, but for the last complete checkpoint. */
+/* Adds a save. Once all parties have it, older ones go, but for the last complete checkpoint. It
+ * waits for another run's save, as long as the party's timeout. */
 bool folder_save(save_folder folder, tacit_archive *archive);
 /* The newest complete save. Never NULL. */
 tacit_archive *folder_load(save_folder folder);
 /* Removes this party's saves. */
 bool folder_clear(save_folder folder);
-/* Keeps other runs out until the returned descriptor is closed. -1 on failure. */
-int folder_lock(save_folder folder);
 
 #endif

@@ -130,6 +130,7 @@ static void take_seat(tacit_party *party, const tacit_options *options, mpc_seat
     if (options->busy_timeout_seconds > 0) {
         seat->busy_timeout_seconds = options->busy_timeout_seconds;
     }
+    party->timeout_seconds = seat_timeout(seat->timeout_seconds);
     party->session.parties = seat->parties;
     party->session.rank = seat->rank;
     char settings[64];
@@ -140,6 +141,7 @@ static void take_seat(tacit_party *party, const tacit_options *options, mpc_seat
 
 static void work_alone(tacit_party *party, session_mode mode, int parties,
                        const tacit_options *options) {
+    party->timeout_seconds = seat_timeout(options->timeout_seconds);
     party->session.mode = mode;
     party->session.parties = parties;
     session_open_backend(&party->session, options->device, options->gemm, options->threads);

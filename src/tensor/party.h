@@ -28,6 +28,7 @@ struct tacit_party {
     handle_table handles;
     int64_t live_nodes;
     int64_t frac_bits;
+    double timeout_seconds;
     bool stopped; /* its error is final */
     char *label;
     void *announced;    /* what tacit_announce last returned */

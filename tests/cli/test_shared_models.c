@@ -1,5 +1,9 @@
 /* Models that are never opened. */
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "tests/cli/clusters.h"
 #include "tests/cli/training.h"
@@ -21,6 +25,16 @@ Test(shared_models, go_from_train_to_infer_with_their_standardisation) {
     run_ok(TRAIN "--model m@shared --steps 0 " RAW_ROWS);
     predict("raw", "y.npy");
     expect_close("y.npy", FIXTURES "train/after_standardized.npy");
+}
+
+Test(shared_models, are_not_trained_for_a_folder_that_another_run_holds) {
+    cr_assert(mkdir("m", 0700) == 0);
+    int lock = open("m/model-lock.simulated", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    cr_assert(flock(lock, LOCK_EX) == 0);
+    outcome refused =
+        run_failing(SHARING CLASSIFIER BY_ROWS "--simulate", 1, "in use by another run");
+    cr_expect_eq(line_count(&refused.err), 1, "%s", refused.err.bytes);
+    close(lock);
 }
 
 Test(shared_models, use_their_running_statistics_and_train_on) {

@@ -142,7 +142,9 @@ static void save_under_own_names(tacit_party *party, void *context) {
 Test(archive, parties_that_save_different_things_are_stopped) {
     run_outcome outcome = run_parties(2, NULL, save_under_own_names, NULL);
     expect_text(outcome.parties[1].message, "saving different names or shapes");
-    cr_expect(rmdir("saved") == 0, "nothing was written");
+    cr_assert(chdir("saved") == 0);
+    cr_expect_str_eq(scratch_listing(), "tensors-lock.party-0 tensors-lock.party-1 ",
+                     "nothing was written");
 }
 
 static void make_mistakes(tacit_party *party, void *context) {

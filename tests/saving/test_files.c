@@ -1,7 +1,9 @@
 /* What happens to saved files, and what loading then says. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,6 +16,7 @@ TestSuite(saved_files, .init = scratch_enter, .fini = scratch_leave, .timeout = 
 #define VERSION_1 TEST_SOURCE_ROOT "/tests/saving/fixtures/version_1"
 #define FIRST_OF_0 "saved/tensors-1.party-0"
 #define FIRST_OF_1 "saved/tensors-1.party-1"
+#define LOCKS "tensors-lock.party-0 tensors-lock.party-1 "
 
 static void put_back(const char *path, const small_file *file) {
     write_file(path, file->bytes, file->size);
@@ -67,7 +70,44 @@ Test(saved_files, a_save_that_not_all_completed_leaves_the_one_before) {
     run_parties_ok(2, NULL, save_sample, &(double){8});
     expect_sample(2, 8);
     cr_assert(chdir("saved") == 0);
-    cr_expect_str_eq(scratch_listing(), "tensors-01.party-0 tensors-3.party-0 tensors-3.party-1 ");
+    cr_expect_str_eq(scratch_listing(),
+                     "tensors-01.party-0 tensors-3.party-0 tensors-3.party-1 " LOCKS);
+}
+
+enum { SAVES_EACH = 10 };
+
+static void save_often(tacit_party *party, void *context) {
+    for (int i = 0; i < SAVES_EACH; i++) {
+        save_sample(party, context);
+    }
+}
+
+static void *run_beside(void *outcome) {
+    *(run_outcome *)outcome = run_parties(2, NULL, save_often, NULL);
+    return NULL;
+}
+
+Test(saved_files, two_runs_that_save_at_once_take_turns) {
+    pthread_t thread;
+    run_outcome other;
+    cr_assert(pthread_create(&thread, NULL, run_beside, &other) == 0);
+    run_parties_ok(2, NULL, save_often, NULL);
+    pthread_join(thread, NULL);
+    cr_expect_eq(other.parties[0].status, TACIT_OK, "%s", other.parties[0].message);
+    expect_sample(2, 1.5);
+    cr_assert(chdir("saved") == 0);
+    cr_expect_str_eq(scratch_listing(), "tensors-20.party-0 tensors-20.party-1 " LOCKS);
+}
+
+Test(saved_files, a_save_that_waits_in_vain_fails_and_leaves_the_one_before) {
+    run_parties_ok(2, NULL, save_sample, NULL);
+    int lock = open("saved/tensors-lock.party-1", O_RDWR | O_CLOEXEC);
+    cr_assert(flock(lock, LOCK_EX) == 0);
+    run_outcome outcome =
+        run_parties(2, TACIT_OPTIONS(.timeout_seconds = 1), save_sample, &(double){4});
+    close(lock);
+    expect_text(outcome.parties[0].message, "in use by another run");
+    expect_sample(2, 1.5);
 }
 
 Test(saved_files, a_full_disk_leaves_the_earlier_save) {
@@ -84,7 +124,7 @@ Test(saved_files, a_full_disk_leaves_the_earlier_save) {
     expect_text(outcome.parties[1].message, "cannot be written");
     expect_sample(2, 1.5);
     cr_assert(chdir("saved") == 0);
-    cr_expect_str_eq(scratch_listing(), "tensors-1.party-0 tensors-1.party-1 ");
+    cr_expect_str_eq(scratch_listing(), "tensors-1.party-0 tensors-1.party-1 " LOCKS);
 }
 
 static const uint8_t key[SEALING_KEY_BYTES] = {1};
