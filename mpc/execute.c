@@ -2,6 +2,7 @@
 
 #include "mpc/kernels.h"
 #include "mpc/range.h"
+#include "mpc/share_of_zero.h"
 #include "mpc/steps/layout.h"
 #include "mpc/supply.h"
 
@@ -151,22 +152,6 @@ static bool finish_sending(run_state *run, const plan_action *exchange) {
     return ok;
 }
 
-/* Each pair of parties has a stream, which one of them adds and the other subtracts. */
-static void share_zero(const run_state *run, const plan_action *action, step_operand out) {
-    const mpc_session *session = run->session;
-    step_operand scratch = {session->scratch.words, out.count};
-    step_operand sum = {NULL, 0};
-    for (int peer = 0; peer < session->parties; peer++) {
-        if (peer != session->rank && ranks_have(action->out.where, peer)) {
-            run->backend->random(run->backend, session->keys->pairs[peer],
-                                 run->pair_start + action->pair_position, scratch.words, out.count);
-            run_fields(run->backend, peer > session->rank ? STEP_ADD_FIELDS : STEP_SUBTRACT_FIELDS,
-                       FIELDS_OF_WORDS, out, sum, scratch);
-            sum = out;
-        }
-    }
-}
-
 static bool compute(const run_state *run, const plan_action *action, step_operand out) {
     mpc_session *session = run->session;
     step_operand in[STEP_MAX_INPUTS];
@@ -211,7 +196,8 @@ static bool take_turn(run_state *run, const plan_action *action, bool receives) 
                              out.count);
         return true;
     case ACTION_SHARE_ZERO:
-        share_zero(run, action, out);
+        share_of_zero(session, action->out.where, run->pair_start + action->pair_position, out,
+                      session->scratch.words);
         return true;
     case ACTION_DRAW:
         run->backend->random(run->backend, session->keys->own,

@@ -14,6 +14,7 @@ core_sources += files(
   'schedule.c',
   'session.c',
   'shape.c',
+  'share_of_zero.c',
   'supply.c',
 )
 subdir('cpu')

@@ -3,26 +3,26 @@
  * No round, no traffic, and nothing from the dealer. */
 #include "protocols/stored.h"
 
+#include "mpc/share_of_zero.h"
+
 enum { WORDS_AT_A_TIME = 4096 };
 
-/* Each pair of parties has a stream, which one of them adds and the other subtracts. */
+/* `words` are in the host's memory. */
 static void add_share_of_zero(mpc_session *session, uint64_t *words, int64_t count) {
     mpc_backend *backend = session->backend;
     uint64_t start = session->pair_position, drawn[WORDS_AT_A_TIME] = {0};
     session->pair_position += (uint64_t)count;
-    uint64_t *scratch = backend->allocate(backend, WORDS_AT_A_TIME);
-    for (int peer = 0; scratch && peer < session->parties; peer++) {
-        for (int64_t done = 0; peer != session->rank && done < count; done += WORDS_AT_A_TIME) {
-            int64_t part = min_i64(WORDS_AT_A_TIME, count - done);
-            backend->random(backend, session->keys->pairs[peer], start + (uint64_t)done, scratch,
-                            part);
-            backend->download(backend, drawn, scratch, part);
-            for (int64_t i = 0; i < part; i++) {
-                words[done + i] += peer > session->rank ? drawn[i] : -drawn[i];
-            }
+    uint64_t *room = backend->allocate(backend, (int64_t)2 * WORDS_AT_A_TIME);
+    for (int64_t done = 0; room && done < count; done += WORDS_AT_A_TIME) {
+        step_operand part = {room, min_i64(WORDS_AT_A_TIME, count - done)};
+        share_of_zero(session, ranks_below(session->parties), start + (uint64_t)done, part,
+                      room + WORDS_AT_A_TIME);
+        backend->download(backend, drawn, part.words, part.count);
+        for (int64_t i = 0; i < part.count; i++) {
+            words[done + i] += drawn[i];
         }
     }
-    backend->release(backend, scratch);
+    backend->release(backend, room);
     sodium_memzero(drawn, sizeof drawn);
 }
 
