@@ -16,17 +16,18 @@ typedef struct {
     uint64_t number;
 } preparation;
 
-/* Runs are numbered by the clock, so that later ones follow those that a party holds already. */
-static bool open_stocks(preparation *p, const char *folder) {
+/* Runs are numbered by the clock, so that later ones follow those that a party holds already. The
+ * `latest` run follows all in the folders, so they are listed only while there is none. */
+static bool open_stocks(preparation *p, const char *folder, uint64_t latest) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     p->number = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
     bool ok = true;
     for (; ok && p->opened < p->seat->parties; p->opened++) {
         mpc_stock *stock = &p->stocks[p->opened];
-        stock_survey survey = {0};
+        stock_survey survey = {.highest = latest};
         ok = stock_open(stock, folder, p->opened, true, p->error) &&
-             stock_look(stock, &survey, p->error);
+             (latest || stock_look(stock, &survey, p->error));
         p->number = survey.highest < p->number ? p->number : survey.highest + 1;
     }
     return ok;
@@ -81,12 +82,12 @@ static bool fill_files(preparation *p, FILE *plan) {
                                              "cannot read the plan back: %s", strerror(errno)));
 }
 
-static bool publish_files(preparation *p, uint64_t *bytes) {
+static bool publish_files(preparation *p, prepared_run *run) {
     bool ok = true;
-    *bytes = 0;
+    *run = (prepared_run){.number = p->number};
     for (int rank = 0; ok && rank < p->seat->parties; rank++) {
         ok = run_file_finish(p->files[rank], p->error);
-        *bytes += run_file_size(p->files[rank]);
+        run->bytes += run_file_size(p->files[rank]);
     }
     for (int rank = 0; ok && rank < p->seat->parties; rank++) {
         ok = stock_publish(&p->stocks[rank], p->number, p->error);
@@ -94,7 +95,7 @@ static bool publish_files(preparation *p, uint64_t *bytes) {
     return ok;
 }
 
-bool prepare_run(const mpc_seat *seat, FILE *plan, const char *folder, uint64_t *bytes,
+bool prepare_run(const mpc_seat *seat, FILE *plan, const char *folder, prepared_run *latest,
                  mpc_error *error) {
     preparation *p = calloc(1, sizeof *p);
     if (!p) {
@@ -102,8 +103,8 @@ bool prepare_run(const mpc_seat *seat, FILE *plan, const char *folder, uint64_t 
     }
     p->seat = seat;
     p->error = error;
-    bool ok =
-        open_stocks(p, folder) && create_files(p) && fill_files(p, plan) && publish_files(p, bytes);
+    bool ok = open_stocks(p, folder, latest->number) && create_files(p) && fill_files(p, plan) &&
+              publish_files(p, latest);
     for (int rank = 0; rank < p->opened; rank++) {
         if (!ok && p->files[rank]) {
             stock_withdraw(&p->stocks[rank], p->number);

@@ -6,9 +6,16 @@
 
 #include "mpc/link/seat.h"
 
+/* Start from zeros. */
+typedef struct {
+    uint64_t number;
+    uint64_t bytes; /* of all its files */
+} prepared_run;
+
 /* Adds one run of `plan`, which dealer_rehearse wrote, to every party's stock in `folder`, or to
- * none. *bytes gets the size of all its files. The seat is the dealer's. */
-bool prepare_run(const mpc_seat *seat, FILE *plan, const char *folder, uint64_t *bytes,
+ * none. *latest is the run that the caller last added there, and becomes this one. The seat is the
+ * dealer's. */
+bool prepare_run(const mpc_seat *seat, FILE *plan, const char *folder, prepared_run *latest,
                  mpc_error *error);
 
 #endif

@@ -61,13 +61,15 @@ static bool write_runs(const settings *given, const mpc_seat *seat, FILE *plan) 
     defer_stop_signals();
     int64_t runs = given->prepared.runs ? given->prepared.runs : 1, done = 0;
     mpc_error error = {0};
-    uint64_t bytes = 0, each = 0;
+    uint64_t bytes = 0;
+    prepared_run latest = {0};
     double spoke = seconds_now();
     while (done < runs && !is_asked_to_stop() &&
-           prepare_run(seat, plan, given->prepared.folder, &each, &error)) {
-        bytes += each;
+           prepare_run(seat, plan, given->prepared.folder, &latest, &error)) {
+        bytes += latest.bytes;
         if (++done < runs && seconds_now() - spoke > SECONDS_BETWEEN_LINES) {
-            say("%" PRId64 " of %" PRId64 " runs, %s each", done, runs, bytes_text(each).text);
+            say("%" PRId64 " of %" PRId64 " runs, %s each", done, runs,
+                bytes_text(latest.bytes).text);
             spoke = seconds_now();
         }
     }

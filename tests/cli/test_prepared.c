@@ -64,6 +64,16 @@ Test(prepared, inference_needs_no_dealer_until_the_stock_is_used_up) {
     run_failing(PREPARE, 2, "a run to rehearse");
 }
 
+Test(prepared, new_runs_follow_a_mark_that_is_ahead_of_the_clock) {
+    cr_assert(mkdir("stock", 0700) == 0 && mkdir("stock/party-1", 0700) == 0);
+    write_file("stock/party-1/used-9000000000000000", "", 0);
+    run_ok(PREPARE "--runs 3 -- GUEST");
+    run_list runs = runs_of(0);
+    cr_assert_eq(runs.count, 3);
+    cr_expect_str_eq(runs.paths[0], "stock/party-0/run-9000000000000001");
+    cr_expect_str_eq(runs.paths[2], "stock/party-0/run-9000000000000003");
+}
+
 Test(prepared, private_training_of_three_parties_and_a_longer_run) {
 #define LINE                                                                                       \
     TRAIN CLASSIFIER BY_ROWS "--parties 3 --dp-clip 1 --dp-noise 1 --dp-delta 1e-5 --batch 5 "

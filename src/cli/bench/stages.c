@@ -90,7 +90,7 @@ static bool prepare_stage(const settings *local, bench_row *row, int fd) {
     if (!plan || sodium_init() < 0) {
         return say("cannot prepare randomness: %s", strerror(errno));
     }
-    return prepare_run(&seat, plan, local->prepared.folder, &(uint64_t){0}, &error) ||
+    return prepare_run(&seat, plan, local->prepared.folder, &(prepared_run){0}, &error) ||
            say("%s", error.message);
 }
 
