@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "mpc/error.h"
 #include "src/cli/conflicts.h"
@@ -72,6 +73,13 @@ static bool parse_operand(settings *given, command_kind command, const char *wor
     }
     if (given->model.text) {
         return usage_error(given, "inspect takes one model, and '%s' is a second", word);
+    }
+    const char *owner = strrchr(word, '@');
+    if (owner && !strchr(owner, '/') && !strchr(owner, '.') && access(word, F_OK) != 0) {
+        return strcmp(owner, "@shared") == 0
+                   ? usage_error(given, "inspect cannot read a model @shared; give it the ONNX "
+                                        "file that the model was trained from")
+                   : usage_error(given, "inspect takes a plain path, without the '%s'", owner);
     }
     given->model.text = strdup(word);
     return given->model.text || say("out of memory");

@@ -7,6 +7,7 @@
 
 #include "mpc/link/seat.h"
 #include "src/cli/commands.h"
+#include "src/cli/replica_seats.h"
 #include "src/cli/secret_memory.h"
 #include "src/cli/supervisor.h"
 #include "src/cli/terminal.h"
@@ -37,6 +38,15 @@ static bool reserve_standard_descriptors(void) {
     return true;
 }
 
+/* In a cluster, hosts with and without a GPU run the same line. A child's parent has spoken. */
+static void warn_of_idle_gemm(const settings *given) {
+    bool forced = given->options.gemm == TACIT_GEMM_FP64 || given->options.gemm == TACIT_GEMM_INT8;
+    bool is_child = seat_is_inherited() || (given->train.replicas > 1 && !needs_mpirun(given));
+    if (forced && given->options.device != TACIT_DEVICE_CUDA && !given->cluster.file && !is_child) {
+        say("warning: --gemm has no effect on the CPU; it is for --device cuda");
+    }
+}
+
 static int dispatch(char **argv) {
     const char *word = argv[1];
     if (!word) {
@@ -56,6 +66,7 @@ static int dispatch(char **argv) {
         } else if (given.help) {
             print_help(commands[i].kind);
         } else {
+            warn_of_idle_gemm(&given);
             status = commands[i].run(&given);
         }
         settings_free(&given);

@@ -25,6 +25,13 @@ Test(infer, matches_onnx_runtime_for_any_number_of_parties) {
     }
 }
 
+Test(infer, says_once_that_gemm_does_nothing_on_the_cpu) {
+    outcome result = run_ok(IMAGES "--output y.npy@1 --gemm int8 --device cpu");
+    expect_text(result.err.bytes, "--gemm has no effect");
+    cr_expect_eq(line_count(&result.err), 2);
+    expect_no_text(run_ok(IMAGES "--output y.npy@1 --gemm auto --simulate").err.bytes, "--gemm");
+}
+
 Test(infer, takes_public_models_inputs_and_outputs) {
     static const char *const lines[] = {
         "infer --model %/cnn.onnx@all --input %/images.npy@1 --output y.npy@0",

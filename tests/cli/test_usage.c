@@ -54,6 +54,8 @@ Test(usage, a_wrong_line_gets_one_line_that_points_to_the_fix) {
         {"launch --parties 1 -- true", "--parties 2"},
         {"launch --", "needs a program"},
         {"inspect", "needs a model"},
+        {"inspect m@shared", "the ONNX file that the model was trained from"},
+        {"inspect net.onnx@0", "without the '@0'"},
         {"inspect a b", "one model"},
         {"inspect a --simulate", "no option '--simulate'"},
     };
