@@ -21,6 +21,11 @@ static void expect_only_the_product_passes(mpc_product product) {
         result[i / 2] ^= flip;
     }
     cr_expect_eq(missed, 0, "kind %d", (int)product.kind);
+    /* An even number of these cancel in a sum with odd factors. */
+    for (int64_t i = 0; i < sizes.result / 16 * 2 + 2; i++) {
+        result[i] ^= (uint64_t)1 << 63;
+    }
+    cr_expect_not(freivalds_accepts(&product, left, right, result), "kind %d", (int)product.kind);
     free(left);
     free(right);
     free(result);
