@@ -105,6 +105,23 @@ Test(refusals, a_gradient_that_cannot_be_split_names_the_operation) {
     expect_rows_refused(tacit_add(rows, prompt), "the rows' own at Conv 'prompt'");
 }
 
+static tacit_tensor negated_often(tacit_tensor x, int times) {
+    for (int i = 0; i < times; i++) {
+        x = tacit_neg(x);
+    }
+    return x;
+}
+
+/* Splitting recurses along the gradient, so without a cap a longer chain would overrun the stack.
+ */
+Test(refusals, a_gradient_whose_chain_is_too_long_to_split) {
+    take_rows();
+    tacit_tensor shifted = tacit_add(rows, negated_often(model.weights, 4100));
+    expect_rows_refused(shifted, "'w' cannot be split");
+    tacit_backward(row_model_loss(&model, tacit_add(rows, negated_often(model.weights, 4000))));
+    cr_expect(tacit_ok(party), "%s", tacit_error(party));
+}
+
 Test(refusals, a_parameter_of_another_optimiser) {
     tacit_tensor other = tacit_parameter("other", filled(party, TACIT_ALL, 4, 0));
     take_rows();
