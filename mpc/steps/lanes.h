@@ -83,6 +83,17 @@ PORTABLE void store_first(uint64_t *to, int64_t count, lanes value) {
                            (__m256i)value);
 #endif
 }
+
+/* Those of `low`, and then those of `high`. */
+PORTABLE lanes even_lanes(lanes low, lanes high) {
+#if STEP_LANES == 8
+    return (lanes)_mm512_permutex2var_epi64(
+        (__m512i)low, (__m512i)(lanes){0, 2, 4, 6, 8, 10, 12, 14}, (__m512i)high);
+#else
+    return (lanes)_mm256_permute4x64_epi64(_mm256_unpacklo_epi64((__m256i)low, (__m256i)high),
+                                           _MM_SHUFFLE(3, 1, 2, 0));
+#endif
+}
 #endif
 
 /* Reads words base + column * stride. */
@@ -103,15 +114,11 @@ PORTABLE lanes load_strided(step_operand from, int64_t base, int64_t stride, lan
     if (stride == 1) {
         return load_first(from.words + first, min_i64(at.width, from.count - first));
     }
-#if STEP_LANES == 8
     if (stride == 2) {
         int64_t count = min_i64(2 * at.width - 1, from.count - first);
-        return (lanes)_mm512_permutex2var_epi64(
-            (__m512i)load_first(from.words + first, count),
-            (__m512i)(lanes){0, 2, 4, 6, 8, 10, 12, 14},
-            (__m512i)load_first(from.words + first + STEP_LANES, count - STEP_LANES));
+        return even_lanes(load_first(from.words + first, count),
+                          load_first(from.words + first + STEP_LANES, count - STEP_LANES));
     }
-#endif
     UNROLLED for (int lane = 0; lane < STEP_LANES; lane++) {
         int64_t index = first + lane * stride;
         value[lane] = lane < at.width && index < from.count ? from.words[index] : 0;

@@ -96,6 +96,13 @@ static void use_paired_product(tacit_party *party) {
     open_to(0, tacit_matmul(x, x));
 }
 
+/* The smallest that takes Strassen's method, with an edge. One party's is enough. */
+static void use_large_product(tacit_party *party) {
+    tacit_tensor line = owned(party, 0, REAL, TACIT_SHAPE(193));
+    tacit_tensor x = tacit_broadcast(line, TACIT_SHAPE(193, 193));
+    open_to(0, tacit_take(tacit_matmul(x, x), 0, (int64_t[]){192}, 1));
+}
+
 void use_everything(tacit_party *party) {
     use_elementwise(party);
     use_bits(party);
@@ -103,6 +110,9 @@ void use_everything(tacit_party *party) {
     use_matmul(party, 13, 19, 37);
     use_matmul(party, 2, 67, 9);
     use_paired_product(party);
+    if (tacit_parties(party) == 2) {
+        use_large_product(party);
+    }
     use_conv(party, 1, 1);
     use_conv(party, 2, 2);
     use_conv(party, 10, 1);

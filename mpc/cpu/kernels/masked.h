@@ -40,8 +40,7 @@ PORTABLE lanes load_alternate(const uint64_t *words, uint64_t first, lane_mask m
     unsigned spread = _pdep_u32(mask, 0x5555);
     lanes low = load_masked(words, first, (lane_mask)spread);
     lanes high = load_masked(words, first + STEP_LANES, (lane_mask)(spread >> STEP_LANES));
-    return (lanes)_mm512_permutex2var_epi64(
-        (__m512i)low, _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0), (__m512i)high);
+    return even_lanes(low, high);
 }
 
 PORTABLE lanes gather_masked(const uint64_t *words, lanes offsets, lane_mask mask) {
@@ -88,8 +87,7 @@ PORTABLE lanes load_alternate(const uint64_t *words, uint64_t first, lane_mask m
     lane_mask none = _mm256_setzero_si256();
     lanes low = load_masked(words, first, _mm256_unpacklo_epi64(swapped, none));
     lanes high = load_masked(words, first + STEP_LANES, _mm256_unpackhi_epi64(swapped, none));
-    return (lanes)_mm256_permute4x64_epi64(_mm256_unpacklo_epi64((__m256i)low, (__m256i)high),
-                                           _MM_SHUFFLE(3, 1, 2, 0));
+    return even_lanes(low, high);
 }
 
 PORTABLE lanes gather_masked(const uint64_t *words, lanes offsets, lane_mask mask) {
