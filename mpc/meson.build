@@ -6,6 +6,7 @@ core_sources += files(
   'kernels.c',
   'lay_out.c',
   'memory_limit.c',
+  'packed_plan.c',
   'plan.c',
   'prepared/run_file.c',
   'prepared/stock.c',

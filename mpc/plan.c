@@ -11,6 +11,17 @@ void plan_free(mpc_plan *plan) {
     *plan = (mpc_plan){0};
 }
 
+void plan_overwrite(mpc_plan *plan, const mpc_plan *outline) {
+    mpc_plan old = *plan;
+    *plan = *outline;
+    plan->actions = old.actions;
+    plan->buffers = old.buffers;
+    plan->turns = old.turns;
+    plan->actions.count = outline->actions.count;
+    plan->buffers.count = outline->buffers.count;
+    plan->turns.count = outline->turns.count;
+}
+
 plan_span plan_new_buffer(mpc_plan *plan, int64_t words, mpc_ranks where) {
     plan_buffer buffer = {.words = aligned(words), .argument = PLAN_NONE};
     plan->out_of_memory = plan->out_of_memory || !ARRAY_PUSH(plan->buffers, buffer);
@@ -40,6 +51,14 @@ plan_mask plan_new_mask(mpc_plan *plan, int64_t words, mpc_ranks holders) {
     return mask;
 }
 
+static plan_action blank_action(action_kind kind, plan_span out) {
+    plan_action action;
+    memset(&action, 0, sizeof action);
+    action.kind = kind;
+    action.out = out;
+    return action;
+}
+
 static void add_action(mpc_plan *plan, plan_action *action) {
     if (plan->out_of_memory || action->out.words == 0 || action->out.where == 0) {
         return;
@@ -60,29 +79,33 @@ static void add_action(mpc_plan *plan, plan_action *action) {
 }
 
 void plan_step(mpc_plan *plan, mpc_step step, plan_span out, const plan_span in[STEP_MAX_INPUTS]) {
-    plan_action action = {.kind = ACTION_STEP, .out = out, .step = step};
+    plan_action action = blank_action(ACTION_STEP, out);
+    action.step = step;
     memcpy(action.in, in, sizeof action.in);
     add_action(plan, &action);
 }
 
 void plan_product(mpc_plan *plan, const mpc_product *product, plan_span out, plan_span left,
                   plan_span right, bool accumulate) {
-    plan_action action = {
-        .kind = ACTION_PRODUCT, .out = out, .in = {left, right}, .product = {*product, accumulate}};
+    plan_action action = blank_action(ACTION_PRODUCT, out);
+    action.in[0] = left;
+    action.in[1] = right;
+    action.product.shape = *product;
+    action.product.accumulate = accumulate;
     add_action(plan, &action);
 }
 
 plan_span plan_expand_mask(mpc_plan *plan, plan_mask mask, int64_t words) {
-    plan_action action = {.kind = ACTION_EXPAND_MASK,
-                          .out = plan_new_buffer(plan, words, mask.holders),
-                          .mask = mask};
+    plan_action action =
+        blank_action(ACTION_EXPAND_MASK, plan_new_buffer(plan, words, mask.holders));
+    action.mask = mask;
     add_action(plan, &action);
     return action.out;
 }
 
 void plan_deal(mpc_plan *plan, const mpc_request *request, const plan_mask masks[REQUEST_MAX_MASKS],
                plan_span out) {
-    plan_action action = {.kind = ACTION_DEAL, .out = out};
+    plan_action action = blank_action(ACTION_DEAL, out);
     memcpy(&action.deal.request, request, sizeof *request);
     for (int i = 0; i < REQUEST_MAX_MASKS; i++) {
         action.deal.request.masks[i] = (stream_range){masks[i].position, masks[i].holders};
@@ -95,9 +118,8 @@ void plan_deal(mpc_plan *plan, const mpc_request *request, const plan_mask masks
 
 static plan_span read_own_streams(mpc_plan *plan, action_kind kind, int64_t words,
                                   mpc_ranks where) {
-    plan_action action = {.kind = kind,
-                          .out = plan_new_buffer(plan, words, where),
-                          .pair_position = plan->pair_stream_words};
+    plan_action action = blank_action(kind, plan_new_buffer(plan, words, where));
+    action.pair_position = plan->pair_stream_words;
     plan->pair_stream_words += (uint64_t)aligned(words);
     add_action(plan, &action);
     return action.out;
@@ -112,8 +134,9 @@ plan_span plan_draw(mpc_plan *plan, int64_t words, mpc_ranks where) {
 }
 
 void plan_exchange(mpc_plan *plan, plan_span out, plan_span in, uint64_t field_tops) {
-    plan_action action = {
-        .kind = ACTION_EXCHANGE, .out = out, .in = {in}, .exchange = {.field_tops = field_tops}};
+    plan_action action = blank_action(ACTION_EXCHANGE, out);
+    action.in[0] = in;
+    action.exchange.field_tops = field_tops;
     add_action(plan, &action);
 }
 

@@ -38,7 +38,9 @@ typedef enum {
     ACTION_DRAW,
     ACTION_EXCHANGE,
 } action_kind;
+#define ACTION_KINDS (ACTION_EXCHANGE + 1)
 
+/* Actions, buffers and turns are packed as bytes, so what they leave unused is 0. */
 typedef struct {
     action_kind kind;
     int32_t origin; /* the caller's name for what it was working on */
@@ -68,14 +70,14 @@ typedef struct {
     int64_t words;
     int32_t round;    /* how many rounds must pass before it is complete */
     int32_t argument; /* or PLAN_NONE, for one in the run's working memory */
-    bool result;
+    int64_t result;
     int64_t offset; /* in the working memory */
 } plan_buffer;
 
 /* An exchange appears twice in a schedule: to send, and later to receive. */
 typedef struct {
     int32_t action;
-    bool receives;
+    int32_t receives;
 } plan_turn;
 
 typedef struct {
@@ -97,6 +99,8 @@ typedef struct {
 } mpc_plan;
 
 void plan_free(mpc_plan *plan);
+/* Gives `plan` the fields and counts of `outline`. Its arrays keep their memory. */
+void plan_overwrite(mpc_plan *plan, const mpc_plan *outline);
 
 static inline bool plan_is_full(const mpc_plan *plan) {
     return plan->most_actions > 0 && plan->actions.count >= plan->most_actions;

@@ -93,40 +93,54 @@ static bool agree_on_run(evaluation *e) {
     return ok;
 }
 
-static lowered_plan *find_plan(const evaluation *e) {
-    cached_plan *oldest = e->state->cache;
-    for (cached_plan *entry = oldest; entry < e->state->cache + CACHED_PLANS; entry++) {
-        if (entry->last_run && digest_equal(entry->structure, e->structure)) {
-            entry->last_run = e->state->runs;
-            e->state->multiply_adds += entry->multiply_adds;
-            return &entry->lowered;
-        }
-        oldest = entry->last_run < oldest->last_run ? entry : oldest;
-    }
-    lowered_plan_free(&oldest->lowered);
-    oldest->last_run = 0;
-    if (!room_for_tensors(e->session, &e->walk, e->goal) ||
-        !lower(e->session, &e->walk, e->goal, &oldest->lowered)) {
-        if (plan_is_full(&oldest->lowered.plan)) {
-            room_refuse_plan(e->session);
-        }
-        error_no_memory(&e->session->error);
-        lowered_plan_free(&oldest->lowered);
-        return NULL;
-    }
-    e->state->plans_made++;
-    oldest->structure = e->structure;
-    oldest->last_run = e->state->runs;
-    oldest->multiply_adds = plan_multiply_adds(&oldest->lowered.plan);
-    e->state->multiply_adds += oldest->multiply_adds;
-    return &oldest->lowered;
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
 }
 
-static bool gather_arguments(const evaluation *e, const lowered_plan *lowered,
+/* A planning session stands for all the parties. */
+static bool cost_at_all_parties(mpc_plan *plan, mpc_cost *all) {
+    for (int rank = 0; rank < plan->parties; rank++) {
+        if (!plan_lay_out(plan, rank)) {
+            return false;
+        }
+        mpc_cost own = plan_cost(plan, rank);
+        all->rounds = own.rounds;
+        all->party_bytes = larger(all->party_bytes, own.party_bytes);
+        all->dealer_bytes += own.dealer_bytes;
+        all->memory_bytes = larger(all->memory_bytes, own.memory_bytes);
+    }
+    return true;
+}
+
+static bool make_plan(const evaluation *e, mpc_plan *plan, cached_plan *entry) {
+    if (!room_for_tensors(e->session, &e->walk, e->goal)) {
+        return false;
+    }
+    if (!lower(e->session, &e->walk, e->goal, plan, &entry->bindings)) {
+        return plan_is_full(plan) && room_refuse_plan(e->session);
+    }
+    e->state->plans_made++;
+    entry->multiply_adds = plan_multiply_adds(plan);
+    return e->session->mode != SESSION_PLANNING || cost_at_all_parties(plan, &entry->predicted);
+}
+
+static bool open_plan(const evaluation *e) {
+    plan_cache *cache = &e->state->cache;
+    bool is_new = false;
+    if (!plan_cache_open(cache, e->structure, &is_new) ||
+        (is_new && !make_plan(e, &cache->plan, cache->open))) {
+        plan_cache_free(cache);
+        return error_no_memory(&e->session->error);
+    }
+    e->state->multiply_adds += cache->open->multiply_adds;
+    return true;
+}
+
+static bool gather_arguments(const evaluation *e, const binding_list *bindings,
                              plan_argument *arguments) {
     mpc_backend *backend = e->session->backend;
-    for (int32_t i = 0; i < lowered->bindings.count; i++) {
-        const binding *bound = &lowered->bindings.items[i];
+    for (int32_t i = 0; i < bindings->count; i++) {
+        const binding *bound = &bindings->items[i];
         if (bound->kind == BIND_VALUE) {
             arguments[i].words = e->walk.items[bound->subject]->words;
         } else if (bound->kind == BIND_MASK) {
@@ -143,22 +157,12 @@ static bool gather_arguments(const evaluation *e, const lowered_plan *lowered,
     return session_backend_ok(e->session);
 }
 
-static bool predict(const evaluation *e, mpc_plan *plan) {
-    mpc_cost *predicted = &e->state->predicted;
-    uint64_t most_sent = 0;
-    for (int rank = 0; rank < plan->parties; rank++) {
-        if (!plan_lay_out(plan, rank)) {
-            return error_no_memory(&e->session->error);
-        }
-        mpc_cost cost = plan_cost(plan, rank);
-        most_sent = cost.party_bytes > most_sent ? cost.party_bytes : most_sent;
-        predicted->dealer_bytes += cost.dealer_bytes;
-        if (cost.memory_bytes > predicted->memory_bytes) {
-            predicted->memory_bytes = cost.memory_bytes;
-        }
-    }
-    predicted->party_bytes += most_sent;
-    e->session->rounds += (uint64_t)plan->rounds;
+static bool predict(const evaluation *e) {
+    mpc_cost *total = &e->state->predicted, run = e->state->cache.open->predicted;
+    total->party_bytes += run.party_bytes;
+    total->dealer_bytes += run.dealer_bytes;
+    total->memory_bytes = larger(total->memory_bytes, run.memory_bytes);
+    e->session->rounds += run.rounds;
     return true;
 }
 
@@ -185,12 +189,12 @@ static bool execute(const evaluation *e, const mpc_plan *plan, const plan_argume
     return false;
 }
 
-static bool stayed_in_range(const evaluation *e, const lowered_plan *lowered,
+static bool stayed_in_range(const evaluation *e, const binding_list *bindings,
                             const plan_argument *arguments) {
     mpc_session *session = e->session;
     uint64_t verdict = 0;
-    for (int32_t i = 0; i < lowered->bindings.count; i++) {
-        if (lowered->bindings.items[i].kind == BIND_VERDICT && arguments[i].words) {
+    for (int32_t i = 0; i < bindings->count; i++) {
+        if (bindings->items[i].kind == BIND_VERDICT && arguments[i].words) {
             session->backend->download(session->backend, &verdict, arguments[i].words, 1);
         }
     }
@@ -201,11 +205,11 @@ static bool stayed_in_range(const evaluation *e, const lowered_plan *lowered,
                       "fraction bits (a simulation would name the operation)"));
 }
 
-static void store_results(const evaluation *e, const lowered_plan *lowered,
+static void store_results(const evaluation *e, const binding_list *bindings,
                           plan_argument *arguments) {
     mpc_backend *backend = e->session->backend;
-    for (int32_t i = 0; i < lowered->bindings.count; i++) {
-        const binding *bound = &lowered->bindings.items[i];
+    for (int32_t i = 0; i < bindings->count; i++) {
+        const binding *bound = &bindings->items[i];
         if (bound->kind == BIND_OPENED && arguments[i].words) {
             backend->download(backend, e->goal->targets[bound->subject].opened, arguments[i].words,
                               bound->words.words);
@@ -225,24 +229,28 @@ static void store_results(const evaluation *e, const lowered_plan *lowered,
     }
 }
 
-static bool run_plan(const evaluation *e, lowered_plan *lowered) {
+static bool run_plan(const evaluation *e) {
     mpc_session *session = e->session;
-    plan_argument *arguments = calloc((size_t)lowered->bindings.count + 1, sizeof *arguments);
+    const mpc_plan *plan = &e->state->cache.plan;
+    const binding_list *bindings = &e->state->cache.open->bindings;
+    if (!room_for_run(session, plan, bindings)) {
+        return false;
+    }
+    plan_argument *arguments = calloc((size_t)bindings->count + 1, sizeof *arguments);
     if (!arguments) {
         return error_no_memory(&session->error);
     }
-    bool ok = gather_arguments(e, lowered, arguments) &&
-              (session->mode == SESSION_PLANNING ? predict(e, &lowered->plan)
-                                                 : execute(e, &lowered->plan, arguments)) &&
-              stayed_in_range(e, lowered, arguments);
+    bool ok = gather_arguments(e, bindings, arguments) &&
+              (session->mode == SESSION_PLANNING ? predict(e) : execute(e, plan, arguments)) &&
+              stayed_in_range(e, bindings, arguments);
     if (ok) {
-        store_results(e, lowered, arguments);
+        store_results(e, bindings, arguments);
         ok = session_backend_ok(session);
     } else {
         session_disconnect(session);
     }
-    for (int32_t i = 0; i < lowered->bindings.count; i++) {
-        binding_kind kind = lowered->bindings.items[i].kind;
+    for (int32_t i = 0; i < bindings->count; i++) {
+        binding_kind kind = bindings->items[i].kind;
         if (kind != BIND_VALUE && kind != BIND_MASK) {
             session->backend->release(session->backend, arguments[i].words);
         }
@@ -257,8 +265,7 @@ bool evaluate(evaluator *state, mpc_session *session, const run_goal *goal) {
     for (size_t i = 0; ok && i < goal->target_count; i++) {
         ok = walk_add(&e.walk, goal->targets[i].node) || error_no_memory(&session->error);
     }
-    lowered_plan *lowered = ok && e.walk.items && agree_on_run(&e) ? find_plan(&e) : NULL;
-    ok = lowered && room_for_run(session, lowered) && run_plan(&e, lowered);
+    ok = ok && e.walk.items && agree_on_run(&e) && open_plan(&e) && run_plan(&e);
     if (!ok) {
         session_disconnect(session);
     }
@@ -267,7 +274,5 @@ bool evaluate(evaluator *state, mpc_session *session, const run_goal *goal) {
 }
 
 void evaluator_free(evaluator *state) {
-    for (int i = 0; i < CACHED_PLANS; i++) {
-        lowered_plan_free(&state->cache[i].lowered);
-    }
+    plan_cache_free(&state->cache);
 }

@@ -9,7 +9,7 @@ typedef struct {
     const mpc_session *session;
     const graph_walk *walk;
     const run_goal *goal;
-    lowered_plan *lowered;
+    binding_list *bindings;
     mpc_value **values; /* by place in the walk */
     bool has_backward;  /* so none is pending, and nothing is saved for one */
     bool checks_ranges;
@@ -25,7 +25,7 @@ mpc_ranks holders_of(const mpc_session *session, int64_t owner) {
 
 static int32_t add_binding(lowering_job *job, binding bound) {
     mpc_plan *plan = job->l.plan;
-    plan->out_of_memory = plan->out_of_memory || !ARRAY_PUSH(job->lowered->bindings, bound);
+    plan->out_of_memory = plan->out_of_memory || !ARRAY_PUSH(*job->bindings, bound);
     return plan_make_argument(plan, bound.words,
                               bound.kind != BIND_VALUE && bound.kind != BIND_MASK);
 }
@@ -255,31 +255,25 @@ static void lower_all(lowering_job *job) {
     }
 }
 
-bool lower(const mpc_session *session, const graph_walk *walk, const run_goal *goal,
-           lowered_plan *lowered) {
-    *lowered = (lowered_plan){
-        .plan = {.parties = session->parties, .most_actions = room_for_actions(session)}};
-    lowering_job job = {.l = {.plan = &lowered->plan,
+bool lower(const mpc_session *session, const graph_walk *walk, const run_goal *goal, mpc_plan *plan,
+           binding_list *bindings) {
+    plan_overwrite(
+        plan, &(mpc_plan){.parties = session->parties, .most_actions = room_for_actions(session)});
+    lowering_job job = {.l = {.plan = plan,
                               .everyone = holders_of(session, TACIT_ALL),
                               .piece_elements = session->piece_elements},
                         .session = session,
                         .walk = walk,
                         .goal = goal,
-                        .lowered = lowered,
+                        .bindings = bindings,
                         .checks_ranges = session->checks_ranges && !goal->only_masks,
                         .values = calloc((size_t)walk->count + 1, sizeof(mpc_value *))};
     bool ok = job.values != NULL;
     if (ok) {
         lower_all(&job);
-        ok = plan_schedule(&lowered->plan) && plan_lay_out(&lowered->plan, session->rank);
+        ok = plan_schedule(plan) && plan_lay_out(plan, session->rank);
     }
     lowering_free(&job.l);
     free(job.values);
     return ok;
-}
-
-void lowered_plan_free(lowered_plan *lowered) {
-    plan_free(&lowered->plan);
-    free(lowered->bindings.items);
-    *lowered = (lowered_plan){0};
 }

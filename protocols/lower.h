@@ -37,17 +37,13 @@ typedef struct {
     plan_mask mask; /* for BIND_NEW_MASK */
 } binding;
 
-typedef struct {
-    mpc_plan plan;
-    ARRAY(binding) bindings;
-} lowered_plan;
+typedef ARRAY(binding) binding_list;
 
-/* The result depends on nothing but the session's settings, the goal, and each node's spec, inputs,
- * flags and kept masks' parties. False if there is no memory, or the plan is full. Free it either
- * way. */
-bool lower(const mpc_session *session, const graph_walk *walk, const run_goal *goal,
-           lowered_plan *lowered);
-void lowered_plan_free(lowered_plan *lowered);
+/* Overwrites `plan`, and adds to the empty `bindings`. They depend on nothing but the session's
+ * settings, the goal, and each node's spec, inputs, flags and kept masks' parties. False if there
+ * is no memory, or the plan is full. */
+bool lower(const mpc_session *session, const graph_walk *walk, const run_goal *goal, mpc_plan *plan,
+           binding_list *bindings);
 
 /* The parties that store a computed node's words. */
 mpc_ranks holders_of(const mpc_session *session, int64_t owner);

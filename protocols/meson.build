@@ -12,6 +12,7 @@ core_sources += files(
   'lowering.c',
   'open.c',
   'paired_product.c',
+  'plan_cache.c',
   'prepare.c',
   'profile.c',
   'request_list.c',

@@ -43,12 +43,11 @@ bool room_refuse_plan(mpc_session *session) {
                      memory_limit_to_text(session->memory).text);
 }
 
-bool room_for_run(mpc_session *session, const lowered_plan *lowered) {
-    const mpc_plan *plan = &lowered->plan;
+bool room_for_run(mpc_session *session, const mpc_plan *plan, const binding_list *bindings) {
     double words = (double)max_i64(plan->working_words, session->working.capacity) +
                    (double)max_i64(plan->largest_exchange, session->scratch.capacity);
-    for (int32_t i = 0; i < lowered->bindings.count; i++) {
-        plan_span held = lowered->bindings.items[i].words;
+    for (int32_t i = 0; i < bindings->count; i++) {
+        plan_span held = bindings->items[i].words;
         words += ranks_have(held.where, session->rank) ? (double)held.words : 0;
     }
     return !computes_on_host(session) ||

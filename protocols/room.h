@@ -10,6 +10,6 @@ bool room_for_tensors(mpc_session *session, const graph_walk *walk, const run_go
 /* Where the lowering gives up. */
 int32_t room_for_actions(const mpc_session *session);
 bool room_refuse_plan(mpc_session *session);
-bool room_for_run(mpc_session *session, const lowered_plan *lowered);
+bool room_for_run(mpc_session *session, const mpc_plan *plan, const binding_list *bindings);
 
 #endif
