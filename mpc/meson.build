@@ -17,6 +17,7 @@ core_sources += files(
   'shape.c',
   'share_of_zero.c',
   'supply.c',
+  'workspace.c',
 )
 subdir('cpu')
 subdir('link')
