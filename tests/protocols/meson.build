@@ -4,6 +4,7 @@ protocol_sources = files(
   'test_dealer.c',
   'test_joining.c',
   'test_paired_products.c',
+  'test_plan_memory.c',
   'test_ranges.c',
   'test_resources.c',
   'test_secrecy.c',
