@@ -100,7 +100,9 @@ static bool attach_privacy(bench_job *job, bool with_noise) {
 static bool take_private_step(bench_job *job) {
     tacit_scope scope = tacit_scope_begin(job->party);
     for (tacit_tensor batch[2]; tacit_privacy_next(job->privacy, batch);) {
+        tacit_scope part = tacit_scope_begin(job->party);
         tacit_backward(tacit_cross_entropy(job_forward(job, batch[0]), batch[1]));
+        tacit_scope_end(part);
     }
     bool ok = tacit_step(job->optimizer) == TACIT_OK;
     tacit_scope_end(scope);
