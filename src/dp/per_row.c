@@ -2,8 +2,8 @@
 
 #include "src/tensor/rows.h"
 
-/* Bounds the stack; a weight that is used this often has a chain of as many sums. */
-#define MAX_DEPTH 4096
+/* Bounds the stack to about 3 MB; a weight that is used this often has a chain of as many sums. */
+#define MAX_DEPTH 2048
 
 typedef struct {
     const graph_node *node;
@@ -301,7 +301,13 @@ static graph_node *stack(splitter *s, graph_node *node) {
             return s->known.items[i].stacked;
         }
     }
-    if (s->failed || !call_ok(s->r) || s->depth == MAX_DEPTH) {
+    if (s->depth == MAX_DEPTH) {
+        refuse(s->r, TACIT_UNSUPPORTED,
+               "a private gradient may pass through fewer than %d operations in a chain; use a "
+               "shorter sequence",
+               MAX_DEPTH);
+    }
+    if (s->failed || !call_ok(s->r)) {
         return give_up(s);
     }
     s->depth++;

@@ -116,9 +116,9 @@ static tacit_tensor negated_often(tacit_tensor x, int times) {
  */
 Test(refusals, a_gradient_whose_chain_is_too_long_to_split) {
     take_rows();
-    tacit_tensor shifted = tacit_add(rows, negated_often(model.weights, 4100));
-    expect_rows_refused(shifted, "'w' cannot be split");
-    tacit_backward(row_model_loss(&model, tacit_add(rows, negated_often(model.weights, 4000))));
+    tacit_tensor shifted = tacit_add(rows, negated_often(model.weights, 2050));
+    expect_rows_refused(shifted, "fewer than 2048 operations in a chain");
+    tacit_backward(row_model_loss(&model, tacit_add(rows, negated_often(model.weights, 2000))));
     cr_expect(tacit_ok(party), "%s", tacit_error(party));
 }
 
