@@ -85,7 +85,7 @@ static uint64_t *cpu_allocate(mpc_backend *self, int64_t words) {
         return NULL;
     }
     bool possible = words >= 0 && (uint64_t)words <= PTRDIFF_MAX / sizeof(uint64_t);
-    uint64_t *memory = possible ? allocate_lines((size_t)words * sizeof(uint64_t)) : NULL;
+    uint64_t *memory = possible ? allocate_words((size_t)words * sizeof(uint64_t)) : NULL;
     if (!memory) {
         error_no_memory(&self->error);
     }
@@ -94,7 +94,7 @@ static uint64_t *cpu_allocate(mpc_backend *self, int64_t words) {
 
 static void cpu_release(mpc_backend *self, uint64_t *words) {
     (void)self;
-    free(words);
+    release_words(words);
 }
 
 static void cpu_copy(mpc_backend *self, uint64_t *to, const uint64_t *from, int64_t words) {
