@@ -75,7 +75,7 @@ def time_script(
                 "seconds": saved["seconds"].tolist(),
                 "cold": bool(saved["cold"]),
                 "error": relative_error(saved["answer"], expected),
-                "peak_bytes": memory.largest,
+                "peak_memory_bytes": memory.largest,
             }
 
 

@@ -46,7 +46,7 @@ def time_tacit(args: Namespace, work: Workload, parties: int) -> dict:
     if ended.returncode != 0:
         raise RunError("tacit bench failed; the cause is above")
     document = json.loads(ended.stdout)
-    return document.pop("rows")[0] | document | {"small": work.small, "peers": {}}
+    return document.pop("rows")[0] | document | {"peers": {}}
 
 
 def check_against_pytorch(row: dict, work: Workload, expected: np.ndarray) -> None:

@@ -60,7 +60,7 @@ def obstacles(rows: list[dict]) -> list[str]:
 
 def machine_text(machine: dict, rows: list[dict]) -> str:
     def typical(name: str) -> float:
-        return statistics.median(row["rates"][name] or 0 for row in rows) / 1e9
+        return statistics.median(row["rates"][f"{name}_per_second"] or 0 for row in rows) / 1e9
 
     products = f"{typical('multiply_adds'):.0f} G multiply-adds a second, "
     return (
@@ -101,7 +101,7 @@ def markdown(machine: dict, rows: list[dict]) -> str:
         "Rounds": lambda r: f"{r['rounds']:,}",
         "A party sends": megabytes("party_bytes"),
         "The dealer sends": megabytes("dealer_bytes"),
-        "Memory": megabytes("peak_bytes"),
+        "Memory": megabytes("peak_memory_bytes"),
     }
     leads: Columns = {"Lead": lead, "With set-up": lead_with_setup, "Target": verdicts}
     race = setting | time | for_peers(peer_text) | leads

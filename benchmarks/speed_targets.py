@@ -91,7 +91,7 @@ def on_cpu(row: dict) -> list[Verdict]:
     if work == "ring-matmul":
         reached = row["floor_seconds"] / seconds(row) >= LEAST_SHARE_OF_PEAK
         verdicts.append(Verdict(f"{LEAST_SHARE_OF_PEAK:.0%} of the peak", reached))
-    if work == "resnet18" and row["peak_bytes"] > MOST_RESNET18_BYTES:
+    if work == "resnet18" and row["peak_memory_bytes"] > MOST_RESNET18_BYTES:
         verdicts.append(Verdict(f"{MOST_RESNET18_BYTES // MB:,} MB", False))
     return verdicts
 
@@ -131,6 +131,6 @@ def judge(row: dict, rows: list[dict]) -> list[Verdict]:
     most = MOST_TIME_PER_SCALE * row["scale"]
     verdicts = [Verdict(f"{most:g}× the time", seconds(row) <= most * seconds(usual))]
     if row["work"] not in WHOLE_BATCHES:
-        same = row["peak_bytes"] <= MOST_MEMORY_GROWTH * usual["peak_bytes"]
+        same = row["peak_memory_bytes"] <= MOST_MEMORY_GROWTH * usual["peak_memory_bytes"]
         verdicts.append(Verdict("the same memory", same))
     return verdicts

@@ -108,17 +108,21 @@ static bool check_order(mpc_session *session, run_file *run, request_list_header
     if (wanted.count == 0) {
         return true;
     }
+    const char *cost = session->prepared->run ? "; that spent one prepared run" : "";
     if (run_file_is_used_up(run)) {
         return error_set(&session->error, TACIT_INVALID,
                          "this computation is longer than the one that the randomness was prepared "
-                         "for; prepare it with as many rows and steps");
+                         "for%s. Prepare it with as many rows and steps, in a new folder",
+                         cost);
     }
     request_list_header made;
     return run_file_read(run, &made, sizeof made, &session->error) &&
            ((made.count == wanted.count && digest_equal(made.digest, wanted.digest)) ||
             error_set(&session->error, TACIT_INVALID,
                       "the randomness was prepared for another computation: the model, a shape, a "
-                      "setting, the step to resume from or the device differs"));
+                      "setting, the step to resume from or the device differs%s. Give each "
+                      "computation a folder of its own",
+                      cost));
 }
 
 /* No party touches the stream until all have its use on their disks. Otherwise one party's crash

@@ -67,6 +67,13 @@ static int create(const mpc_stock *stock, file_name name) {
 
 int stock_draft(const mpc_stock *stock, uint64_t number, mpc_error *error) {
     int fd = create(stock, name_of(DRAFT, number));
+    /* Only a draft's maker publishes it, so no run of this number can appear later. */
+    if (fd >= 0 && faccessat(stock->fd, name_of(RUN, number).text, F_OK, 0) == 0) {
+        close(fd);
+        unlinkat(stock->fd, name_of(DRAFT, number).text, 0);
+        fd = -1;
+        errno = EEXIST;
+    }
     if (fd < 0) {
         fail(stock, "write", error);
     }

@@ -50,8 +50,9 @@ class Parameter(Tensor):
 
     @grad.setter
     def grad(self, gradient: Operand) -> None:
-        self._take_back(gradient, "grad")
         handle = NONE if gradient is None else self._operand(gradient)
+        # As in PyTorch, what was done to the old gradient no longer matters.
+        self._changed_parts = tuple(x for x in self._changed_parts if x._place != "grad")
         self._party._call(lib.tacit_set_grad, self._handle, handle)
 
     def copy_(self, value: Operand) -> Parameter:

@@ -106,7 +106,13 @@ def read(x: _tensor.Tensor, key: Any) -> _tensor.Tensor:
     basic, arrays = parse(x.shape, key)
     if not arrays:
         return _read_basic(x, basic)._as_part_of(x, (basic, arrays))
-    x = _read_basic(x, basic)
+    picked = _pick(_read_basic(x, basic), arrays)
+    # PyTorch takes a tensor without axes for a number.
+    is_view = all(isinstance(index, _tensor.Tensor) and not index.ndim for index in arrays.values())
+    return picked._as_part_of(x) if is_view else picked
+
+
+def _pick(x: _tensor.Tensor, arrays: dict[int, Any]) -> _tensor.Tensor:
     axes = list(arrays)
     first, index = axes[0], arrays[axes[0]]
     if len(axes) > 1:

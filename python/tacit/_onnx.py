@@ -39,10 +39,13 @@ class OnnxModel(Module):
             raise errors.InvalidError(NOT_TRAINABLE)
         return super().state_dict()
 
-    def _record(self, inputs: Sequence[Operand]) -> list[Tensor]:
-        party, count = self._party, len(self.output_names)
+    def _require_current(self) -> None:
         for _, parameter in self._parameters:
             parameter._require_current()
+
+    def _record(self, inputs: Sequence[Operand]) -> list[Tensor]:
+        party, count = self._party, len(self.output_names)
+        self._require_current()
         handles = [as_tensor(party, x)._handle for x in inputs]
         outputs = ffi.new("tacit_tensor[]", count)
         party._call(lib.tacit_model_set_training, self._pointer, self.training)
@@ -67,6 +70,7 @@ class OnnxModel(Module):
 
         With `tacit.SHARED` nothing is opened, and each party writes its shares into that folder.
         """
+        self._require_current()
         if to == SHARED:
             self._party._check_key_lasts()
         self._party._call(lib.tacit_model_save, self._pointer, to, c_path(path))

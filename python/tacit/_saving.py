@@ -49,6 +49,7 @@ def save_shares(folder: PathLike, contents: Mapping[str, Saved]) -> None:
                     lib.tacit_archive_put_optimizer, archive, key, _pointer_of(party, thing)
                 )
             elif isinstance(thing, OnnxModel):
+                thing._require_current()
                 party._call(lib.tacit_archive_put_model, archive, key, _pointer_of(party, thing))
             elif isinstance(thing, Module):
                 if any(isinstance(x, OnnxModel) and x._trainable for x in thing.modules()):

@@ -587,14 +587,19 @@ class Tensor:
         return _indexing.read(self, key)
 
     def __setitem__(self, key: Any, value: Operand) -> None:
-        if self._changed_parts:
+        missed = self._changed_parts
+        if missed:
             self._take_back(value, _indexing.parse(self.shape, key))
         if self._wholes:
             raise errors.UnsupportedError(
                 "a write to part of a tensor would not reach the whole; write x[i, j] in place of "
                 "x[i][j], or clone() the part first"
             )
-        self._become(_indexing.written(self, key, as_tensor(self._party, value).to(self.dtype)))
+        try:
+            self._become(_indexing.written(self, key, as_tensor(self._party, value).to(self.dtype)))
+        except BaseException:
+            self._changed_parts = missed
+            raise
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[i] for i in range(len(self)))

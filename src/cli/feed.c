@@ -76,18 +76,15 @@ static bool fit_rows(tacit_shape *shape, const model_port *port) {
     return true;
 }
 
-static bool join_rows(feed *source, const char *role) {
+static bool join_rows(feed *source, const char *role, const char *table_hint) {
     for (size_t i = 0; i < source->file_count; i++) {
         const input_file *file = &source->files[i];
         tacit_shape shape = file->shape;
         if (!fit_rows(&shape, source->port)) {
-            return input_file_refuse(
-                file, "has shape %s, but %s of the model takes %s%s",
-                shape_to_text(file->shape).text, role, model_port_shape_text(source->port).text,
-                file->is_table
-                    ? "; --id, --target and --ignore leave columns out, and --join columns puts "
-                      "files side by side"
-                    : "");
+            return input_file_refuse(file, "has shape %s, but %s of the model takes %s%s",
+                                     shape_to_text(file->shape).text, role,
+                                     model_port_shape_text(source->port).text,
+                                     file->is_table ? table_hint : "");
         }
         tacit_shape together =
             array_with_rows(shape, array_rows(shape) + (i ? array_rows(source->shape) : 0));
@@ -130,9 +127,9 @@ static bool join_columns(feed *source, const char *role) {
                      model_port_shape_text(source->port).text);
 }
 
-bool feed_join(feed *source, const char *role) {
+bool feed_join(feed *source, const char *role, const char *table_hint) {
     source->by_columns = source->by_columns && source->file_count > 1;
-    return source->by_columns ? join_columns(source, role) : join_rows(source, role);
+    return source->by_columns ? join_columns(source, role) : join_rows(source, role, table_hint);
 }
 
 int64_t feed_first_row(const feed *source, size_t file) {

@@ -20,8 +20,9 @@ typedef struct {
 input_file *feed_add(feed *source, tacit_party *party);
 void feed_close(feed *source);
 
-/* Sets the shape, once all files are open. `role` is for messages, say "input 'x'". */
-bool feed_join(feed *source, const char *role);
+/* Sets the shape, once all files are open. `role` is for messages, say "input 'x'". The hint
+ * follows a table's wrong shape. */
+bool feed_join(feed *source, const char *role, const char *table_hint);
 /* Makes column names public, and puts each table's columns in the order of `like`, or if that is
  * NULL or has no names, of the first table that has a header. */
 bool feed_match_columns(feed *source, const feed *like);

@@ -118,7 +118,10 @@ static bool join_files(const fed_model *fed, feed *source, const table_options *
     char role[128];
     snprintf(role, sizeof role, "input '%.100s'", name);
     source->by_columns = options->join_columns;
-    return known_columns_follow(source) && feed_join(source, role);
+    return known_columns_follow(source) &&
+           feed_join(source, role,
+                     "; --id, --target and --ignore leave columns out, and --join columns puts "
+                     "files side by side");
 }
 
 bool feeds_open_as(fed_model *fed, const file_arguments *inputs, const table_options *options,

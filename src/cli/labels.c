@@ -116,7 +116,9 @@ bool labels_expect(label_set *labels, label_kind kind, tacit_shape output) {
                                 .shape = stored,
                                 .dim_names = {"rows"}};
     labels->source.port = &labels->port;
-    return feed_join(&labels->source, "the loss");
+    return feed_join(&labels->source, "the loss",
+                     "; that is the shape of its labels. Cross-entropy takes a class in place of "
+                     "the scores, and other losses a label for each value of the output");
 }
 
 static bool refuse_label(const label_set *labels, const input_file *file, size_t index,

@@ -107,7 +107,7 @@ bool job_conclude(party_job *job, work_done work) {
             profile_print(job->meter.profile, tacit_rank(job->party),
                           job->meter.seconds[PHASE_RUN]);
         }
-        report_say_summary(&job->meter, work);
+        report_say_summary(&job->meter, tacit_parties(job->party), work);
         int64_t left = party_prepared_runs_left(job->party);
         if (left >= 0) {
             say("%s left", count_text((uint64_t)left, "prepared run", "prepared runs").text);

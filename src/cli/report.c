@@ -77,12 +77,14 @@ static json_t *privacy_json(const tacit_privacy_report *spent) {
 
 bool report_write(output_file *file, tacit_party *party, const cost_meter *meter, work_done work) {
     json_t *report = json_pack(
-        "{s:i, s:s, s:b, s:I, s:I, s:I, s:I, s:o, s:o, s:I, s:o}", "parties", tacit_parties(party),
-        "device", party_device(party), "simulated", work.simulated, "rows", (json_int_t)work.rows,
-        "batch", (json_int_t)work.batch, "steps", (json_int_t)work.steps, "resumed_steps",
+        "{s:s, s:i, s:s, s:i, s:b, s:b, s:I, s:I, s:I, s:I, s:o, s:o, s:I, s:o}", "version",
+        TACIT_VERSION, "parties", tacit_parties(party), "device", party_device(party), "frac_bits",
+        party_frac_bits(party), "simulated", work.simulated, "prepared",
+        party_prepared_runs_left(party) >= 0, "rows", (json_int_t)work.rows, "batch",
+        (json_int_t)work.batch, "steps", (json_int_t)work.steps, "resumed_steps",
         (json_int_t)work.resumed_steps, "setup", phase_json(meter, PHASE_SETUP), "run",
-        phase_json(meter, PHASE_RUN), "party_peak_bytes", (json_int_t)meter->peak_bytes, "dp",
-        privacy_json(work.privacy));
+        phase_json(meter, PHASE_RUN), "party_peak_memory_bytes", (json_int_t)meter->peak_bytes,
+        "dp", privacy_json(work.privacy));
     char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     json_decref(report);
     mpc_error *error = party_error(party);
@@ -103,7 +105,7 @@ static void say_privacy(const tacit_privacy_report *spent) {
     }
 }
 
-void report_say_summary(const cost_meter *meter, work_done work) {
+void report_say_summary(const cost_meter *meter, int parties, work_done work) {
     if (work.privacy && !work.simulated) {
         say_privacy(work.privacy);
     }
@@ -116,8 +118,8 @@ void report_say_summary(const cost_meter *meter, work_done work) {
         return;
     }
     const mpc_cost *cost = &meter->costs[PHASE_RUN];
-    say("%s in %s, after %s of setup: %s, %s from a party, %s from the dealer", done.text, run.text,
-        seconds_text(meter->seconds[PHASE_SETUP]).text,
+    say("%s in %s, after %s of setup: %d parties, %s, %s from a party, %s from the dealer",
+        done.text, run.text, seconds_text(meter->seconds[PHASE_SETUP]).text, parties,
         count_text(cost->rounds, "round", "rounds").text, bytes_text(cost->party_bytes).text,
         bytes_text(cost->dealer_bytes).text);
 }

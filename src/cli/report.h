@@ -34,6 +34,6 @@ typedef struct {
 } work_done;
 
 bool report_write(output_file *file, tacit_party *party, const cost_meter *meter, work_done work);
-void report_say_summary(const cost_meter *meter, work_done work);
+void report_say_summary(const cost_meter *meter, int parties, work_done work);
 
 #endif

@@ -57,7 +57,9 @@ bool check_party_count(const settings *given, const mpc_seat *seat) {
     if (given->parties_given ? given->parties != seat->parties : given->parties > seat->parties) {
         return usage_error(given, "this line is for %d parties, but %d %s", given->parties,
                            seat->parties,
-                           seat->in_cluster ? "are in the cluster file" : "were launched");
+                           seat->in_cluster ? "are in the cluster file"
+                                            : "were launched; `tacit launch` and `tacit prepare` "
+                                              "take --parties too");
     }
     return true;
 }

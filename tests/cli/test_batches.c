@@ -102,7 +102,7 @@ Test(batches, memory_does_not_grow_with_the_rows) {
     for (int i = 0; i < 2; i++) {
         write_zeros("x.npy", TACIT_SHAPE(i ? 2000000 : 400000, 4));
         run_ok(REPORTED "--model %/square.onnx@0 --input x.npy@1 --batch 10000");
-        peaks[i] = reported(NULL, "party_peak_bytes");
+        peaks[i] = reported(NULL, "party_peak_memory_bytes");
     }
     /* The added rows alone take 25 MB as float32. */
     cr_expect_lt(peaks[1] - peaks[0], 10e6, "%g bytes, then %g", peaks[0], peaks[1]);

@@ -49,12 +49,13 @@ Test(bench, a_row_counts_all_that_one_run_does) {
     cr_expect_float_eq(number(row, "party_bytes") / (3 * 8 * 64 * 64), 1.01, 0.01);
     cr_expect_float_eq(number(row, "dealer_bytes") / ((8 + 10) * 64 * 64), 1.01, 0.01);
     cr_expect_eq(number(row, "rounds"), 3);
-    cr_expect_gt(number(row, "peak_bytes"), 1e6);
+    cr_expect(number(row, "frac_bits") == 16 && json_is_true(json_object_get(document, "small")));
+    cr_expect_gt(number(row, "peak_memory_bytes"), 1e6);
 
     double bytes = 2 * number(row, "party_bytes") + number(row, "dealer_bytes");
-    double core_seconds = number(row, "multiply_adds") / number(rates, "multiply_adds") +
-                          2 * bytes / number(rates, "aes_gcm_bytes") +
-                          bytes / number(rates, "tcp_bytes");
+    double core_seconds = number(row, "multiply_adds") / number(rates, "multiply_adds_per_second") +
+                          2 * bytes / number(rates, "aes_gcm_bytes_per_second") +
+                          bytes / number(rates, "tcp_bytes_per_second");
     cr_expect_float_eq(number(row, "floor_seconds") * number(document, "cores") / core_seconds, 1,
                        0.01);
     json_decref(document);
@@ -64,6 +65,7 @@ Test(bench, micro_batches_cost_a_multiple_and_add_up_to_pytorchs_step) {
     json_t *document = run_for_json(QUICK "--work cnn-step --scale 1,2 --no-online --json");
     const json_t *one = row_at(document, 0), *two = row_at(document, 1);
     expect_runs(two, "online_seconds", 0);
+    cr_expect_eq(number(two, "frac_bits"), 20);
     cr_expect_eq(number(two, "batch"), 2 * number(one, "batch"));
     cr_expect_eq(number(two, "multiply_adds"), 2 * number(one, "multiply_adds"));
     /* From benchmarks/workloads_torch.py. */

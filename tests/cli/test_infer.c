@@ -136,7 +136,7 @@ Test(infer, reports_the_setup_apart_from_the_run) {
     expect_text(report.bytes, "\"device\": \"cpu\"");
     expect_text(report.bytes, "\"dp\": null");
     cr_expect(reported(NULL, "parties") == 2 && reported(NULL, "steps") == 1);
-    cr_expect(reported(NULL, "rows") == 10 && reported(NULL, "party_peak_bytes") > 1e6);
+    cr_expect(reported(NULL, "rows") == 10 && reported(NULL, "party_peak_memory_bytes") > 1e6);
     static const char *const fields[] = {"seconds", "rounds", "party_bytes", "dealer_bytes"};
     for (int i = 0; i < 8; i++) {
         cr_expect_gt(reported(i % 2 ? "run" : "setup", fields[i / 2]), 0, "%s", fields[i / 2]);

@@ -56,8 +56,10 @@ Test(prepared, inference_needs_no_dealer_until_the_stock_is_used_up) {
     expect_text(run_ok(FROM_STOCK "--report report.json").err.bytes, "1 prepared run left");
     expect_close("y.npy", LOGITS);
     cr_expect_eq(reported("run", "dealer_bytes") + reported("setup", "dealer_bytes"), 0);
+    expect_text(read_file("report.json").bytes, "\"prepared\": true");
 
-    run_failing(FROM_STOCK "--frac-bits 12", 1, "prepared for another computation");
+    outcome other = run_failing(FROM_STOCK "--frac-bits 12", 1, "prepared for another computation");
+    expect_text(other.err.bytes, "that spent one prepared run");
     run_failing(FROM_STOCK, 1, "is used up");
     run_failing(IMAGES "--prepared nowhere", 1, "nowhere: No such file");
     run_failing(FROM_STOCK "--simulate", 2, "does not go with --prepared");

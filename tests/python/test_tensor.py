@@ -183,7 +183,11 @@ def test_augmented_assignment_changes_the_tensor(shared):
 
 
 @pytest.mark.parametrize(
-    "view", "x[0]; x[:]; x.T[1]; x.flatten(); x.detach(); x.split(1)[1]; x.unsqueeze(0)".split("; ")
+    "view",
+    [
+        *"x[0]; x[:]; x.T[1]; x.flatten(); x.detach(); x.split(1)[1]; x.unsqueeze(0)".split("; "),
+        "x[x.sum(1).argmax()]",
+    ],
 )
 def test_a_tensor_that_missed_a_change_to_its_part_is_refused(shared, view):
     x = shared([[1.0, 2.0], [3.0, 4.0]])
@@ -210,6 +214,16 @@ def test_changing_a_copy_or_putting_a_part_back_leaves_the_whole_usable(shared):
     assert x.open().tolist() == [[1, 5], [2, 8]]
 
 
+def test_a_refused_assignment_does_not_count_as_putting_a_part_back(shared):
+    x = shared([[1.0, 2.0], [3.0, 4.0]])
+    first, second = x
+    first += 10
+    second += 10
+    for row, part in enumerate([first, second]):
+        with pytest.raises(tacit.UnsupportedError, match="does not reach the whole"):
+            x[row] = part
+
+
 def test_a_step_refuses_a_gradient_that_was_changed_on_the_side(shared):
     w = tacit.tensor([1.0], owner=0, requires_grad=True)
     optimizer = tacit.optim.SGD([w], lr=1)
@@ -221,6 +235,10 @@ def test_a_step_refuses_a_gradient_that_was_changed_on_the_side(shared):
         optimizer.step()
     w.grad = gradient
     optimizer.step()
+    assert w.open().tolist() == [-7]
+    gradient = w.grad
+    gradient += 1
+    optimizer.zero_grad()
     assert w.open().tolist() == [-7]
 
 

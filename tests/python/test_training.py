@@ -117,6 +117,17 @@ def test_an_onnx_model_trains_and_saves(simulation, tmp_path):
         list(saved.parameters())
 
 
+def test_an_onnx_model_that_missed_a_change_is_not_saved(simulation, tmp_path):
+    model = tacit.from_onnx(CNN, owner=0, trainable=True)
+    pruned = next(iter(model.parameters())).detach()
+    pruned *= 0
+    with pytest.raises(tacit.UnsupportedError, match="does not reach the whole"):
+        model.save(tmp_path / "pruned.onnx", to=0)
+    with pytest.raises(tacit.UnsupportedError, match="does not reach the whole"):
+        tacit.save_shares(tmp_path / "shares", {"model": model})
+    assert not (tmp_path / "pruned.onnx").exists() and not (tmp_path / "shares").exists()
+
+
 def private_setup(exported=False, **options):
     theirs, ours, x, y = twins(lambda nn: nn.GroupNorm(2, 4))
     if exported:

@@ -54,7 +54,7 @@ static bool measure_all(row_bench *bench, uint32_t chosen) {
     const settings *given = bench->given;
     json_t *document = given->bench.json ? document_json(given, &bench->row->rates) : NULL;
     if (!given->bench.json) {
-        print_table_head(&bench->row->rates);
+        print_table_head(given, &bench->row->rates);
     } else if (!document) {
         return say("out of memory");
     }

@@ -46,14 +46,14 @@ static int64_t batch_of(const settings *given, const bench_row *row) {
     return row->scale * work_rows(all_work[row->work], given->bench.small);
 }
 
-void print_table_head(const machine_rates *rates) {
+void print_table_head(const settings *given, const machine_rates *rates) {
     printf("%s and %s kernels. One core does ", count_text(share_of_cores(1), "core", "cores").text,
            rates->kernels);
     if (rates->multiply_adds > 0) {
         printf("%.1f G multiply-adds a second, or ", rates->multiply_adds / 1e9);
     }
-    printf("%.1f GB/s of AES-GCM, or %.1f GB/s of TCP.\n\n", rates->cipher_bytes / 1e9,
-           rates->socket_bytes / 1e9);
+    printf("%.1f GB/s of AES-GCM, or %.1f GB/s of TCP.%s\n\n", rates->cipher_bytes / 1e9,
+           rates->socket_bytes / 1e9, given->bench.small ? " The inputs are tiny." : "");
     printf(COLUMNS, "work", "parties", "batch", "median", "spread", "online", "floor", "rounds",
            "a party", "dealer", "memory", "set-up");
 }
@@ -84,12 +84,23 @@ static json_t *positive_json(double number) {
     return number > 0 ? json_real(number) : json_null();
 }
 
+static json_t *count_json(int64_t count) {
+    return count > 0 ? json_integer(count) : json_null();
+}
+
 json_t *document_json(const settings *given, const machine_rates *rates) {
-    return json_pack("{s:s, s:s, s:i, s:{s:o, s:f, s:f}, s:[]}", "device",
-                     given->options.device == TACIT_DEVICE_CUDA ? "cuda" : "cpu", "kernels",
-                     rates->kernels, "cores", (int)share_of_cores(1), "rates", "multiply_adds",
-                     positive_json(rates->multiply_adds), "aes_gcm_bytes", rates->cipher_bytes,
-                     "tcp_bytes", rates->socket_bytes, "rows");
+    const tacit_options *options = &given->options;
+    bool on_gpu = options->device == TACIT_DEVICE_CUDA;
+    const char *gemm = options->gemm == TACIT_GEMM_FP64   ? "fp64"
+                       : options->gemm == TACIT_GEMM_INT8 ? "int8"
+                                                          : "auto";
+    return json_pack("{s:s, s:b, s:s, s:s?, s:s, s:i, s:o, s:{s:o, s:f, s:f}, s:[]}", "version",
+                     TACIT_VERSION, "small", given->bench.small, "device", on_gpu ? "cuda" : "cpu",
+                     "gemm", on_gpu ? gemm : NULL, "kernels", rates->kernels, "cores",
+                     (int)share_of_cores(1), "threads", count_json(options->threads), "rates",
+                     "multiply_adds_per_second", positive_json(rates->multiply_adds),
+                     "aes_gcm_bytes_per_second", rates->cipher_bytes, "tcp_bytes_per_second",
+                     rates->socket_bytes, "rows");
 }
 
 static json_t *list_json(const double *numbers, int count) {
@@ -103,17 +114,17 @@ static json_t *list_json(const double *numbers, int count) {
 json_t *row_json(const settings *given, const bench_row *row) {
     const bench_work *work = all_work[row->work];
     return json_pack(
-        "{s:s, s:i, s:I, s:I, s:o, s:o, s:f, s:o, s:I, s:I, s:I, s:I, s:I, s:{s:s, s:f, s:o}}",
+        "{s:s, s:i, s:I, s:I, s:o, s:o, s:o, s:f, s:o, s:I, s:I, s:I, s:I, s:I, s:{s:s, s:f, s:o}}",
         "work", work->name, "parties", row->parties, "scale", (json_int_t)row->scale, "batch",
-        (json_int_t)batch_of(given, row), "seconds",
+        (json_int_t)batch_of(given, row), "frac_bits", count_json(row->frac_bits), "seconds",
         list_json(row->whole.seconds, row->whole.count), "online_seconds",
         list_json(row->online.seconds, row->online.count), "setup_seconds", row->setup_seconds,
         "floor_seconds", positive_json(row->floor_seconds), "rounds", (json_int_t)row->cost.rounds,
         "party_bytes", (json_int_t)row->cost.party_bytes, "dealer_bytes",
         (json_int_t)row->cost.dealer_bytes, "multiply_adds", (json_int_t)row->multiply_adds,
-        "peak_bytes", (json_int_t)row->peak_bytes, "check", "against",
+        "peak_memory_bytes", (json_int_t)row->peak_bytes, "check", "against",
         work->list_products  ? "freivalds"
-        : work->in_the_clear ? "floating point"
+        : work->in_the_clear ? "floating-point"
                              : "simulation",
         "error", row->error, "sample", list_json(row->sample, row->sample_count));
 }

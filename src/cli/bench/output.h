@@ -6,7 +6,7 @@
 
 #include "src/cli/bench/row.h"
 
-void print_table_head(const machine_rates *rates);
+void print_table_head(const settings *given, const machine_rates *rates);
 void print_table_row(const settings *given, const bench_row *row);
 
 /* NULL without memory. The rows go in its "rows". */

@@ -131,6 +131,7 @@ static bool profile_run(bench_job *job) {
 
 static bool measure(const settings *given, bench_job *job, bench_row *row, int fd, bool online) {
     bool checks = tacit_rank(job->party) == CLIENT;
+    row->frac_bits = party_frac_bits(job->party);
     double start = seconds_now();
     bool ok = job->work->set_up(job) && wait_for_all(job->party);
     row->setup_seconds = online ? row->setup_seconds : seconds_now() - start;

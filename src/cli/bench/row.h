@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     machine_rates rates;
     int work; /* its place in all_work */
-    int parties;
+    int parties, frac_bits;
     int64_t scale;
 
     size_t expected_count;
